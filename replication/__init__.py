@@ -1,0 +1,20 @@
+"""Class-sampled forests, and a replication of Niu (2026), Representation Multiplicity in Causal Forests."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that the command line and small DAG jobs start without numba or scikit-learn.
+_HOMES = {
+    "PaperForest": "replication.rcompat.estimator",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'replication' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

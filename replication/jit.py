@@ -1,0 +1,69 @@
+"""The two decorators that compile this package's numba code, and the cache that they share.
+
+Neither allows `fastmath`: results must not depend on the processor.
+"""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from numba.core.caching import FunctionCache
+from platformdirs import user_cache_path
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """Compile a function that only compiled code calls.
+
+    It runs without reference counts, which makes passing tuples of arrays free, so it cannot allocate.
+    """
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    # With nowhere to write, each process compiles for itself.
+    with suppress(OSError, RuntimeError):
+        compiled._cache = _SharedCache(function)
+    return compiled
+
+
+class _SharedCache(FunctionCache):
+    """numba's cache, kept outside the install, safe between processes, and renewed when a callee changes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        folder = _cache_folder(Path(inspect.getfile(function)).parent)
+        self._lock = FileLock(folder / "lock")
+        config: Any = numba.config
+        users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+        try:
+            super().__init__(function)
+        finally:
+            config.CACHE_DIR = users_folder
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError), self._lock:
+            super().save_overload(sig, data)
+
+
+@cache
+def _cache_folder(subpackage: Path) -> Path:
+    """A folder named for all the code that a subpackage's kernels can call: its own and the top level's."""
+    digest = hashlib.sha256()
+    for path in sorted([*subpackage.glob("*.py"), *Path(__file__).parent.glob("*.py")]):
+        source = path.read_bytes()
+        if b"replication.jit" in source or path == Path(__file__):
+            digest.update(source)
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("replication"))
+    folder = root / f"{subpackage.name}-{digest.hexdigest()[:16]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
