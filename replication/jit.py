@@ -1,6 +1,6 @@
-"""The two decorators that compile this package's numba code, and the cache that they share.
+"""The decorators that compile this package's numba code, and the cache that they share.
 
-Neither allows `fastmath`: results must not depend on the processor.
+None allows `fastmath`: results must not depend on the processor.
 """
 
 import hashlib
@@ -26,6 +26,11 @@ def step(function: Callable[..., Any]) -> Any:
     It runs without reference counts, which makes passing tuples of arrays free, so it cannot allocate.
     """
     return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A `step` that is always inlined. A real call copies seven words for each array that it passes."""
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -1,0 +1,26 @@
+"""Processor instructions that numba does not expose, for functions compiled by `replication.jit`."""
+
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
+
+
+@intrinsic
+def trailing_zeros(_context: Any, _word: Any) -> Any:
+    """The position of the lowest set bit of a nonzero uint64."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
+
+    return types.uint64(types.uint64), emit
+
+
+@intrinsic
+def popcount(_context: Any, _word: Any) -> Any:
+    """The number of set bits of a uint64."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.uint64(types.uint64), emit
