@@ -1,0 +1,1 @@
+"""Split classes: groups of columns that offer a tree exactly the same splits."""
