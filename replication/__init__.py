@@ -5,6 +5,9 @@ from typing import Any
 
 # Imported on first use, so that the command line and small DAG jobs start without numba or scikit-learn.
 _HOMES = {
+    "SplitClasses": "replication.classes.transformer",
+    "RegressionForest": "replication.forest.regression",
+    "CausalForest": "replication.forest.causal",
     "PaperForest": "replication.rcompat.estimator",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,59 @@
+"""Split classes as a scikit-learn transformer."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from replication.classes.coder import ClassCoder
+from replication.threads import Workers
+
+
+class SplitClasses(TransformerMixin, ClassCoder):
+    """Replace the columns of X by one column of canonical ranks for each split class.
+
+    Columns are in one class if they order the rows alike, or in reverse, with the same ties and the same
+    missing values. The output does not change when members of a class are added, removed, reordered or
+    re-encoded, so neither does any seeded model that is fitted on it. Constant columns are dropped.
+
+    Attributes
+    ----------
+    groups_ : list of lists
+        The names of each class's columns, in the order of the output. Unnamed columns are x0, x1, ...
+    """
+
+    def fit(self, X: Any, y: Any = None, *, certify: Any = None) -> Self:
+        """Find the classes of X, and of the further rows in `certify` if there are any."""
+        self._fit_positions(X, certify, True, Workers(1))
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, *, certify: Any = None) -> NDArray[np.float64]:
+        return _as_ranks(self._fit_positions(X, certify, True, Workers(1)))
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        """Dense ranks from 0. A value between two certified ones gets the half between, and NaN stays NaN."""
+        return _as_ranks(self._positions(X, Workers(1)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Each class is named after its first column."""
+        check_is_fitted(self)
+        names = [str(group[0]) for group in self.groups_]
+        if input_features is not None:
+            given = list(input_features)
+            if len(given) != self.n_features_in_:
+                raise ValueError(
+                    f"input_features should have length equal to number of features ({self.n_features_in_}), "
+                    f"got {len(given)}"
+                )
+            if not hasattr(self, "feature_names_in_"):
+                renamed = {str(source[0]): name for source, name in zip(self._sources, given, strict=True)}
+                names = [renamed.get(name, name) for name in names]
+            elif given != list(self.feature_names_in_):
+                raise ValueError("input_features is not equal to feature_names_in_")
+        return np.array(names, dtype=object)
+
+
+def _as_ranks(positions: NDArray[np.int32]) -> NDArray[np.float64]:
+    return np.where(positions == 0, np.nan, positions / 2 - 1).T

@@ -1,0 +1,1 @@
+"""Regression and causal forests on split classes: sampling, split rules, growth, prediction, inference."""

@@ -1,0 +1,290 @@
+"""Growing trees. A node is a range of the tree's growing rows and a range of its estimating rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from replication.forest.gains import LEAST_GAIN, Split, summarise
+from replication.forest.labels import (
+    OUTCOME,
+    TREATMENT,
+    WEIGHT,
+    Rows,
+    Rule,
+    Table,
+    label_causal,
+    label_regression,
+)
+from replication.forest.lanes import WIDTH, lane, load, new_table
+from replication.forest.large_nodes import BinSpace, new_bin_space, search_by_bins
+from replication.forest.sampling import Design, Sample, draw_candidate_count, draw_sample, shuffle_front
+from replication.forest.small_nodes import (
+    MOST_ROWS,
+    SortSpace,
+    best_lane,
+    new_sort_space,
+    search_by_sorting,
+)
+from replication.forest.trees import COLUMN, LEFT, RIGHT, THRESHOLD, Trees
+from replication.jit import inlined, kernel
+
+
+class Training(NamedTuple):
+    codes: NDArray[Any]
+    """Rows by columns: 0 for a missing value, otherwise the rank from 1."""
+    observations: NDArray[np.float64]
+    twins: NDArray[np.int32]
+    """For each class, the column of `codes` that puts its missing values last instead, or -1."""
+    candidate_counts: NDArray[np.float64]
+    """The cumulative distribution of the number of classes drawn at a node."""
+    shortlist: int
+    """How many of the classes that do best at the root are offered at every later node as well."""
+
+
+class Workspace(NamedTuple):
+    """The memory in which one thread grows its trees."""
+
+    labels: Table
+    classes: NDArray[np.uint32]
+    candidates: Table
+    scores: NDArray[np.float32]
+    spare_rows: Rows
+    pending: NDArray[np.int64]
+    sorting: SortSpace
+    binning: BinSpace
+
+
+def new_workspace(training: Training) -> Workspace:
+    rows, columns = training.codes.shape
+    return Workspace(
+        new_table(rows),
+        np.empty(len(training.twins), np.uint32),
+        new_table(columns // WIDTH + 1),
+        np.empty(columns + WIDTH, np.float32),
+        np.empty(rows + 1, np.uint32),
+        np.empty((rows + 1, 6), np.int64),
+        new_sort_space(),
+        new_bin_space(rows, int(training.codes.max(initial=0)) + 1),
+    )
+
+
+@inlined
+def _list_candidates(classes: NDArray[np.uint32], drawn: int, twins: NDArray[np.int32], table: Table) -> int:
+    """Write the columns of the first `drawn` classes into `table`, eight to a row, and count them."""
+    count = 0
+    for place in range(drawn):
+        table[count >> 3, count & 7] = classes[place]
+        count += 1
+        if twins[classes[place]] >= 0:
+            table[count >> 3, count & 7] = twins[classes[place]]
+            count += 1
+    for unused in range(count & 7, WIDTH):
+        table[count >> 3, unused] = classes[0]
+    return count
+
+
+@inlined
+def _best_split(codes: NDArray[Any], rows: Rows, rule: Rule, count: int, work: Workspace) -> Split:
+    """The best admissible split among the listed candidates. Its candidate is -1 if there is none."""
+    node = summarise(work.labels, len(rows), rule)
+    best = Split(LEAST_GAIN, np.int64(-1), np.int64(0))  # type: ignore[arg-type]
+    for first in range(0, count, WIDTH):
+        columns, width = load(work.candidates, first >> 3), min(count - first, WIDTH)
+        # Sorting costs the same however few lanes are in use.
+        if len(rows) <= min(MOST_ROWS, 16 + 8 * width):
+            gains, top_codes = search_by_sorting(codes, rows, work.labels, node, columns, work.sorting)
+            best = best_lane(best, gains, top_codes, first)
+            for column in range(WIDTH):
+                work.scores[first + column] = lane(gains, column)
+        else:
+            for column in range(WIDTH):
+                work.scores[first + column] = 0
+            best = search_by_bins(
+                codes, rows, work.labels, node, columns, first, width, best, work.scores, work.binning
+            )
+    return best
+
+
+@inlined
+def _shortlist(training: Training, classes: NDArray[np.uint32], scores: NDArray[np.float32]) -> None:
+    """Move the classes that scored best to the front. `scores` is by candidate, and is overwritten."""
+    candidate = 0
+    for place in range(len(classes)):
+        last = candidate + (training.twins[classes[place]] >= 0)
+        scores[place] = max(scores[candidate], scores[last])
+        candidate = last + 1
+    for place in range(training.shortlist):
+        top = place
+        for other in range(place, len(classes)):
+            if scores[other] > scores[top]:
+                top = other
+        classes[place], classes[top] = classes[top], classes[place]
+        scores[top] = scores[place]
+
+
+@inlined
+def _partition(codes: NDArray[Any], rows: Rows, column: int, code: int, spare: Rows) -> tuple[int, int, int]:
+    """Move rows up to `code` to the front, in order. Returns their number and the codes beside the cut."""
+    left = right = np.uint64(0)
+    below, above = 0, 2**30
+    for place in range(len(rows)):
+        row = rows[place]
+        value = np.int64(codes[row, np.uint64(column)])
+        goes_left = value <= code
+        rows[left] = spare[right] = row
+        left += np.uint64(goes_left)
+        right += np.uint64(not goes_left)
+        below = max(below, value * goes_left)  # type: ignore[assignment]
+        above = min(above, value + (goes_left << 30))  # type: ignore[assignment]
+    for moved in range(right):
+        rows[left + moved] = spare[moved]
+    return np.int64(left), below, above  # type: ignore[return-value]
+
+
+@inlined
+def _fill_leaf(
+    rows: Rows, observations: NDArray[np.float64], copies: NDArray[np.uint8], honest: bool, leaf: Any
+) -> int:
+    """Store the means of g and g·y, and for a causal forest of g·w, g·w·y and g·w². Returns the row count.
+
+    Without honesty a regression leaf is divided by its weight instead, so that its trees count equally.
+    """
+    count = 0
+    mass = y_total = w_total = products = squares = 0.0
+    for place in range(len(rows)):
+        row = rows[place]
+        g, y, w = (
+            observations[row, WEIGHT] * copies[row],
+            observations[row, OUTCOME],
+            observations[row, TREATMENT],
+        )
+        count += copies[row]
+        mass += g
+        y_total += g * y
+        w_total += g * w
+        products += g * w * y
+        squares += g * w * w
+    divisor = count if honest or len(leaf) > 2 else mass
+    leaf[0], leaf[1] = mass / divisor, y_total / divisor
+    if len(leaf) > 2:
+        leaf[2], leaf[3], leaf[4] = w_total / divisor, products / divisor, squares / divisor
+    return count
+
+
+@inlined
+def _choose_split(
+    training: Training, rule: Rule, rows: Rows, at_root: bool, sample: Sample, work: Workspace
+) -> tuple[int, int]:
+    """The column and code at which to split a node. The column is -1 if the node is a leaf."""
+    if rule.causal:
+        splittable = label_causal(rows, training.observations, rule, work.labels)
+    else:
+        splittable = label_regression(rows, training.observations, sample.copies, rule, work.labels)
+    if not splittable:
+        return -1, 0
+    classes = len(work.classes)
+    screening = at_root and training.shortlist > 0
+    kept = 0 if screening else training.shortlist
+    drawn = min(kept + draw_candidate_count(sample.stream, training.candidate_counts), classes)
+    if screening:
+        drawn = classes
+    if drawn == 0:
+        return -1, 0
+    shuffle_front(sample.stream, work.classes, kept, drawn, classes)
+    count = _list_candidates(work.classes, drawn, training.twins, work.candidates)
+    best = _best_split(training.codes, rows, rule, count, work)
+    if screening:
+        _shortlist(training, work.classes, work.scores)
+    if best.candidate < 0:
+        return -1, 0
+    return work.candidates[best.candidate >> 3, best.candidate & 7], best.code
+
+
+@inlined
+def _grow_tree(
+    training: Training,
+    rule: Rule,
+    sample: Sample,
+    growing: int,
+    estimating: int,
+    work: Workspace,
+    tree_splits: NDArray[np.int32],
+    tree_leaves: NDArray[np.float64],
+) -> tuple[int, float]:
+    """Grow a tree on a drawn sample. Returns its number of splits and the mean depth of the rows in its leaves.
+
+    A split with no estimating row on one side would be pruned, so that side is never grown.
+    """
+    honest = estimating > 0
+    for place in range(len(work.classes)):
+        work.classes[place] = place
+    splits = leaves = waiting = filled_rows = total_depth = 0
+    start, stop, first, last, depth, parent = 0, growing, 0, estimating, 0, -1
+    side, at_root = LEFT, True
+    while True:
+        rows, held_out = sample.growing[start:stop], sample.estimating[first:last]
+        column, code = -1, 0
+        if len(rows) > 1 and len(held_out) != 1:
+            column, code = _choose_split(training, rule, rows, at_root, sample, work)
+        at_root = False
+
+        if column < 0:
+            members = held_out if honest else rows
+            count = _fill_leaf(members, training.observations, sample.copies, honest, tree_leaves[leaves])
+            filled_rows += count
+            total_depth += count * depth
+            if parent >= 0:
+                tree_splits[parent, side] = ~leaves
+            leaves += 1
+            if waiting == 0:
+                return splits, total_depth / filled_rows
+            waiting -= 1
+            node = work.pending[waiting]
+            start, stop, first, last, depth, parent = node[0], node[1], node[2], node[3], node[4], node[5]
+            side = RIGHT
+            continue
+
+        left, below, above = _partition(training.codes, rows, column, code, work.spare_rows)
+        # Positions are twice the codes. Code 0, a missing value, is no neighbour to meet halfway.
+        threshold = below + above if rule.midpoint and below > 0 else 2 * below
+        held_left = 0
+        if honest:
+            held_left = _partition(training.codes, held_out, column, threshold >> 1, work.spare_rows)[0]
+        if honest and held_left == 0:
+            start += left
+        elif honest and held_left == len(held_out):
+            stop = start + left
+        else:
+            tree_splits[splits, COLUMN], tree_splits[splits, THRESHOLD] = column, threshold
+            if parent >= 0:
+                tree_splits[parent, side] = splits
+            parent, side, depth = splits, LEFT, depth + 1
+            splits += 1
+            node = work.pending[waiting]
+            node[0], node[1], node[2], node[3] = start + left, stop, first + held_left, last
+            node[4], node[5] = depth, parent
+            waiting += 1
+            stop, last = start + left, first + held_left
+
+
+@kernel
+def grow_trees(
+    training: Training,
+    rule: Rule,
+    design: Design,
+    first_tree: int,
+    sample: Sample,
+    work: Workspace,
+    out: Trees,
+) -> None:
+    """Fill `out` with the trees numbered from `first_tree`."""
+    for tree in range(len(out.depths)):
+        growing, estimating = draw_sample(design, first_tree + tree, sample)
+        for row in range(len(sample.copies)):
+            out.in_bag[tree, row >> 3] |= (sample.copies[row] > 0) << (row & 7)
+        start = out.starts[tree]
+        splits, out.depths[tree] = _grow_tree(
+            training, rule, sample, growing, estimating, work, out.splits[start:], out.leaves[start + tree :]
+        )
+        out.starts[tree + 1] = start + splits

@@ -1,0 +1,102 @@
+"""The regression forest."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+
+from replication.forest.base import BaseForest, Plan, standardise
+from replication.forest.inputs import Vector, check_same_index, finite_vector, share, whole_number
+
+
+class RegressionForest(RegressorMixin, BaseForest):
+    """Estimate E[Y | X = x] by the m that solves Σ αᵢ(x)·(Yᵢ − m) = 0, where α are the forest weights.
+
+    The forest is Breiman's (2001), or with `honest=True` grf's regression forest. Candidates are drawn from
+    split classes, so redundant encodings of a covariate change nothing.
+
+    Parameters
+    ----------
+    n_estimators : int, optional
+        Trees. 500 by default, or 2,000 if honest.
+    max_features : int, float, "sqrt" or "all", optional
+        Candidates at a node, as a count or a share. By default a third. If honest it is the mean of a Poisson
+        count, by default min(⌈√p⌉ + 20, p).
+    min_node_size : int
+        A node with at most this many drawn rows is not split.
+    sampling : "classes" or "columns"
+        What the candidates are drawn from.
+    honest : bool
+        Draw without replacement, choose splits on one part of the draw, and fill the leaves with the other.
+    max_samples : float, optional
+        The size of a tree's draw, as a share of the rows or clusters. 1 by default, or 0.5 if honest.
+    honest_fraction : float
+        The share of an honest tree's draw that chooses its splits.
+    alpha : float, optional
+        The least share of a node's rows in each child. 0 by default, or 0.05 if honest.
+    ci_group_size : int
+        Honest trees that share a half-sample. Standard errors need at least 2.
+    n_jobs : int
+        Threads, by default one for each core. Results do not depend on it.
+    random_state : int, optional
+    verbose : bool, optional
+        Whether to show the progress of long steps. By default they show on a terminal.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int | None = None,
+        max_features: int | float | str | None = None,
+        min_node_size: int = 5,
+        sampling: str = "classes",
+        honest: bool = False,
+        max_samples: float | None = None,
+        honest_fraction: float = 0.5,
+        alpha: float | None = None,
+        ci_group_size: int = 2,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.min_node_size = min_node_size
+        self.sampling = sampling
+        self.honest = honest
+        self.max_samples = max_samples
+        self.honest_fraction = honest_fraction
+        self.alpha = alpha
+        self.ci_group_size = ci_group_size
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, clusters: Any = None, certify: Any = None
+    ) -> Self:
+        """Grow the forest. Whole `clusters` are drawn together, and rows in `certify` help define the classes."""
+        plan = self._grf_plan(causal=False) if self.honest else self._breiman_plan()
+        check_same_index(X, y=y, sample_weight=sample_weight, clusters=clusters)
+        rows = self._read(X, sample_weight, clusters, certify)
+        outcome, offset, scale = standardise(finite_vector(y, "y", rows), self._weight)
+        self._keep(plan, self._grow(plan, outcome), offset, scale)
+        return self
+
+    def _breiman_plan(self) -> Plan:
+        return Plan(
+            trees=whole_number(500 if self.n_estimators is None else self.n_estimators, "n_estimators", 1),
+            causal=False,
+            bootstrap=True,
+            sample_fraction=share(1.0 if self.max_samples is None else self.max_samples, "max_samples"),
+            growing_fraction=1.0,
+            group_size=1,
+            min_node_size=whole_number(self.min_node_size, "min_node_size", 1),
+            alpha=share(0.0 if self.alpha is None else self.alpha, "alpha", 0.25, zero=True),
+        )
+
+    def _solve(self, sums: NDArray[np.float64]) -> tuple[Vector, NDArray[np.float64]]:
+        mass, total = sums.T
+        mean = total / mass
+        return mean, np.column_stack([-mean / mass, 1 / mass])

@@ -1,0 +1,27 @@
+"""Short tasks on a pool of threads, with progress, and a prompt end on Ctrl-C."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+from tqdm import tqdm
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+class Workers(NamedTuple):
+    threads: int
+    verbose: bool | None = False
+    """Whether to show progress after two seconds. None shows it on a terminal only."""
+
+    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str) -> list[Result]:
+        """`function` of each task, in order. It should spend its time in code that releases the GIL."""
+        hidden = None if self.verbose is None else not self.verbose
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+            results = pool.map(function, tasks)
+            return list(tqdm(results, label, len(tasks), False, disable=hidden, delay=2, bar_format=layout))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
