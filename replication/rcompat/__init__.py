@@ -1,0 +1,1 @@
+"""What the published digits depend on: R's generator and sort, its forest and its logit."""

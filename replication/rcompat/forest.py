@@ -1,0 +1,55 @@
+"""The forest of randomForest 4.6-14, bit for bit, without the start-up cost of scikit-learn."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from replication.rcompat.growth import Trees, grow_trees
+from replication.rcompat.routing import add_leaf_means
+from replication.rcompat.stream import borrowed_stream
+from replication.rcompat.sums import r_mean
+from replication.rcompat.training import allocate_scratch, encode
+
+# Short calls into compiled code let Ctrl-C through.
+_ROWS_PER_BATCH = 200_000
+_QUERY_BLOCK = 4096
+
+
+class OriginalForest:
+    """Takes clean arrays. Successive fits continue the generator's stream, as they do in R."""
+
+    def __init__(self, trees: int, mtry: int, generator: np.random.RandomState) -> None:
+        self.trees, self.mtry, self.generator = trees, mtry, generator
+        self.batches: list[Trees] = []
+
+    def fit(self, matrix: NDArray[np.float64], outcome: NDArray[np.float64]) -> Self:
+        centre = r_mean(outcome)
+        data = encode(matrix, outcome - centre)
+        scratch = allocate_scratch(data)
+        batch_size = min(self.trees, max(1, _ROWS_PER_BATCH // len(outcome)))
+        capacity = 2 * len(outcome) * batch_size
+        room = np.empty(capacity, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity)
+        self.batches = []
+        with borrowed_stream(self.generator) as stream:
+            for grown in range(0, self.trees, batch_size):
+                count = min(batch_size, self.trees - grown)
+                root, stray_rows = np.zeros(count + 1, np.int64), np.zeros(count, np.int64)
+                grow_trees(data, scratch, stream, self.mtry, centre, Trees(root, *room, stray_rows))
+                left, column, value = (np.array(array[: root[-1]]) for array in room)
+                self.batches.append(Trees(root, left, column, value, stray_rows))
+        return self
+
+    def predict(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+        totals = np.zeros(len(matrix))
+        for start in range(0, len(matrix), _QUERY_BLOCK):
+            block = slice(start, start + _QUERY_BLOCK)
+            columns = np.array(matrix[block].T, order="C")
+            for batch in self.batches:
+                add_leaf_means(batch, columns, totals[block])
+        return totals / self.trees
+
+    @property
+    def stray_rows(self) -> NDArray[np.int64]:
+        """For each tree, the number of leaves that hold a row from elsewhere."""
+        return np.concatenate([batch.stray_rows for batch in self.batches])
