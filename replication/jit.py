@@ -17,7 +17,7 @@ from filelock import FileLock
 from numba.core.caching import FunctionCache
 from platformdirs import user_cache_path
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def step(function: Callable[..., Any]) -> Any:

@@ -1,0 +1,21 @@
+from snakemake.utils import min_version
+
+min_version("9.5")
+
+
+configfile: f"{workflow.basedir}/workflow/config.yaml"
+
+
+report: "workflow/report/workflow.rst"
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/lock.smk"
+include: "workflow/rules/job_training.smk"
+include: "workflow/rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        "results/report.html",

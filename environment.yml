@@ -1,0 +1,26 @@
+name: replication
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  # Snakemake is not on conda-forge. The rest come with it, so that both routes install the same builds.
+  - pip:
+      - filelock==4.7.0
+      - jinja2==3.1.6
+      - jsonschema==4.26.0
+      - llvmlite==0.50.0
+      - matplotlib==3.11.2
+      - numba==0.68.1
+      - numpy==2.4.6
+      - pandas==3.1.2
+      - platformdirs==4.16.0
+      - pyyaml==6.0.5
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - snakemake==9.27.2
+      - statsmodels==0.15.0
+      - tabulate==0.10.0
+      - tqdm==4.70.2
+      - -e .

@@ -1,0 +1,1 @@
+"""A change of representation, measured against seed noise."""

@@ -1,0 +1,1 @@
+"""Arguments and files in, one call, files out."""

@@ -1,0 +1,1 @@
+"""Automatic debiased machine learning: dictionary, Lasso Riesz stage, cross-fitting and scores."""

@@ -1,0 +1,23 @@
+"""The dictionary b(w, x) = (1, w, x, w·x), on which both the Riesz representer and the outcome are learned."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def dictionary(
+    treatment: NDArray[np.float64] | float, covariates: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    ones = np.ones((len(covariates), 1))
+    w = ones * np.reshape(treatment, (-1, 1))
+    return np.hstack([ones, w, covariates, w * covariates])
+
+
+def dictionary_names(covariates: Sequence[str], treatment: str = "treatment") -> list[str]:
+    return ["intercept", treatment, *covariates, *(f"{treatment}*{name}" for name in covariates)]
+
+
+def counterfactual_stack(covariates: NDArray[np.float64]) -> NDArray[np.float64]:
+    """b(0, X) above b(1, X). Every observed row b(W, X) is one of these, so they have the same classes."""
+    return np.vstack([dictionary(0.0, covariates), dictionary(1.0, covariates)])

@@ -1,0 +1,22 @@
+"""`report.html`: every study on one page."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from replication.files import read_json
+from replication.report import job_training
+from replication.report.page import Section, write_page
+from replication.report.tables import Table
+
+# Each takes the results folder.
+SECTIONS = [
+    job_training.section,
+]
+
+
+def write_report(environment: Path, report: Path) -> None:
+    versions = pd.DataFrame(read_json(environment).items(), columns=["Component", "Version"])
+    software = Section("Software", [Table("Versions and platform", {"": versions}, text_columns=2)])
+    sections = [*(section(report.parent) for section in SECTIONS), software]
+    write_page(report, "Replication of Niu (2026), Representation Multiplicity in Causal Forests", sections)

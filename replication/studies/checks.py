@@ -1,0 +1,45 @@
+"""What the verifier finds for one study."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Check(NamedTuple):
+    group: str  # what is being checked, such as "Table 3"
+    name: str  # the cell or file
+    passed: bool
+    paper: str = ""  # what was expected
+    ours: str = ""  # what was found
+
+
+@dataclass
+class Findings:
+    study: str
+    source: str = ""  # where the checked results come from
+    checks: list[Check] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)  # what could not be checked, and why
+    shown: tuple[str, ...] = ()  # the groups that are printed in full, not only when they fail
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if not check.passed]
+
+    def require(self, group: str, name: object, passed: object, problem: str) -> bool:
+        """Record a check that has no published value, and return whether it passed."""
+        self.checks.append(Check(group, str(name), bool(passed), ours="" if passed else problem))
+        return bool(passed)
+
+
+def check_inputs(data: Path) -> Findings:
+    """Compare the raw data and the published values with their recorded checksums."""
+    findings = Findings("Inputs", source=str(data))
+    for line in (data / "SHA256SUMS").read_text(encoding="utf-8").splitlines():
+        expected, name = line.split(maxsplit=1)
+        path = data / name
+        matches = path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == expected
+        findings.require(
+            "Checksums", f"{data.name}/{name}", matches, "is missing or differs from its checksum"
+        )
+    return findings

@@ -1,0 +1,1 @@
+"""The job-training study: Tables 3 and 4."""

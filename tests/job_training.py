@@ -1,0 +1,47 @@
+"""The job-training data for tests, and a way to run the DAG."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from replication.project import DATA, ROOT
+from replication.studies.job_training.design import make_design
+from replication.studies.job_training.samples import read_sample
+
+CHECKPOINTS = Path(__file__).parent / "checkpoints"
+
+
+def raw_files(sample):
+    return DATA / "raw" / "nsw_treated.csv", DATA / "raw" / f"{sample}_controls.csv"
+
+
+def published_folds(sample):
+    return pd.read_csv(CHECKPOINTS / "folds.csv").query("sample == @sample")
+
+
+def published_design(sample, spec):
+    return make_design(read_sample(*raw_files(sample)), published_folds(sample)["row"].to_numpy(), spec)
+
+
+def snakemake_command(*arguments, root=ROOT):
+    return [
+        sys.executable,
+        "-m",
+        "snakemake",
+        "--cores",
+        "2",
+        "--snakefile",
+        str(root / "Snakefile"),
+        *arguments,
+    ]
+
+
+def snakemake(folder, *arguments, root=ROOT, check=True):
+    """Everything that the run printed."""
+    done = subprocess.run(
+        snakemake_command(*arguments, root=root), cwd=folder, capture_output=True, text=True
+    )
+    assert (done.returncode == 0) == check, done.stdout + done.stderr
+    return done.stdout + done.stderr

@@ -1,0 +1,34 @@
+from replication.report.environment import describe_environment
+
+
+rule record_environment:
+    output:
+        "results/environment.json",
+    log:
+        "logs/record_environment.log",
+    params:
+        **stage("report.environment:record_environment"),
+        versions=describe_environment(),
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.run:q} --record {output} > {log} 2>&1"
+
+
+rule write_report:
+    input:
+        rules.make_tables.output,
+        rules.draw_figures.output,
+        expand(rules.trim_sample.output.summary, sample=config["samples"]),
+        settings=rules.compare_fits.output.settings,
+        environment=rules.record_environment.output,
+    output:
+        "results/report.html",
+    log:
+        "logs/write_report.log",
+    params:
+        **stage("report.replication_report:write_report"),
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.run:q} --environment {input.environment} --report {output} > {log} 2>&1"
