@@ -14,6 +14,6 @@ def write_frame(path: Path, frame: pd.DataFrame) -> None:
 
 def read_frame(path: Path, **options: Any) -> pd.DataFrame:
     try:
-        return pd.read_csv(path, float_precision="round_trip", **options)
+        return pd.read_csv(path, **options)
     except ValueError as error:
         raise ValueError(f"{path} is not a readable table: {error}") from error

@@ -29,15 +29,18 @@ class OriginalForest:
         scratch = allocate_scratch(data)
         batch_size = min(self.trees, max(1, _ROWS_PER_BATCH // len(outcome)))
         capacity = 2 * len(outcome) * batch_size
-        room = np.empty(capacity, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity)
+        left, column, value = np.empty(capacity, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity)
         self.batches = []
         with borrowed_stream(self.generator) as stream:
             for grown in range(0, self.trees, batch_size):
                 count = min(batch_size, self.trees - grown)
                 root, stray_rows = np.zeros(count + 1, np.int64), np.zeros(count, np.int64)
-                grow_trees(data, scratch, stream, self.mtry, centre, Trees(root, *room, stray_rows))
-                left, column, value = (np.array(array[: root[-1]]) for array in room)
-                self.batches.append(Trees(root, left, column, value, stray_rows))
+                room = Trees(root, left, column, value, stray_rows)
+                grow_trees(data, scratch, stream, self.mtry, centre, room)
+                used = slice(root[-1])
+                self.batches.append(
+                    Trees(root, left[used].copy(), column[used].copy(), value[used].copy(), stray_rows)
+                )
         return self
 
     def predict(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,6 +1,6 @@
 """A node's rows, summarised once and then grouped by rank without a sort."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64, uint64
@@ -11,7 +11,7 @@ from replication.jit import inlined
 from replication.rcompat.training import Scratch, Training
 
 Rows = NDArray[np.uint32]
-_ONE = np.uint64(1)
+_ONE: Any = np.uint64(1)
 
 
 class Summary(NamedTuple):

@@ -37,7 +37,7 @@ def grow_trees(
             scratch.rows[place] = scratch.draws[place] = index_below(stream, size)
         scratch.scanned_node[:] = -1
         scratch.stretch[0, 0], scratch.stretch[0, 1] = 0, size
-        node, node_count = 0, 1
+        node, node_count = int64(0), int64(1)  # not literals, for which numba would compile a second time
         while node < node_count:
             node_count += _grow_node(data, scratch, stream, mtry, centre, trees, tree, node, node_count)
             node += 1

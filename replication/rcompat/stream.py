@@ -24,7 +24,7 @@ def borrowed_stream(generator: np.random.RandomState) -> Iterator[Stream]:
     stream = np.append(state[1], state[2]).astype(np.uint32)
     yield stream
     position = int(stream[_POSITION])
-    generator.set_state(("MT19937", stream[:STATE_WORDS], min(position, STATE_WORDS), *state[3:]))
+    generator.set_state(("MT19937", stream[:STATE_WORDS], min(position, STATE_WORDS), state[3], state[4]))
     generator.randint(2**32, size=max(position - STATE_WORDS, 0), dtype=np.uint32)
 
 

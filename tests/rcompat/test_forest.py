@@ -79,7 +79,7 @@ def test_the_plain_forest_grows_the_first_tree_of_r():
     x, y = dictionary(design.treatment, design.covariates)[training], design.outcome[training]
     generator = r_generator(1)
     ours = pd.DataFrame(plain_forest.grow_tree(x.tolist(), y.tolist(), 8, generator))
-    expected = pd.read_csv(CHECKPOINTS / "nsw-spec1-first-tree.csv", float_precision="round_trip")
+    expected = pd.read_csv(CHECKPOINTS / "nsw-spec1-first-tree.csv")
     exact = ["left", "column", "threshold"]
     pd.testing.assert_frame_equal(ours[exact], expected[exact], check_exact=True)
     np.testing.assert_allclose(ours["mean"], expected["mean"], rtol=0, atol=1e-9)

@@ -56,7 +56,7 @@ def test_a_changed_setting_reruns_what_it_affects(checkout):
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        ("rcompat/quicksort.py", {"compile_forest": 1, "fit_forests": 3, "score_folds": 3} | SUMMARIES),
+        ("rcompat/quicksort.py", {"fit_forests": 3, "score_folds": 3} | SUMMARIES),
         ("debiased/riesz.py", {"fit_riesz": 1, "score_folds": 3} | SUMMARIES),
         ("report/job_training_figures.py", {"draw_figures": 1, "write_report": 1, "all": 1}),
         ("cli/inspect_fit.py", {}),

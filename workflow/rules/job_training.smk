@@ -80,25 +80,10 @@ rule fit_riesz:
         " > {log} 2>&1"
 
 
-rule compile_forest:
-    output:
-        touch("logs/compile_forest.done"),
-    log:
-        "logs/compile_forest.log",
-    params:
-        **stage("studies.job_training.forests:compile_kernels"),
-    priority: 1
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} > {log} 2>&1"
-
-
 rule fit_forests:
     input:
         dictionary=rules.build_dictionary.output,
         classes=rules.certify_classes.output,
-        compiled=ancient(rules.compile_forest.output),
     output:
         predictions=f"results/fits/{FIT}/predictions.csv",
         record=f"results/fits/{FIT}/fit.json",

@@ -43,9 +43,3 @@ def fit_forests(
     write_columns(predictions, {"row": design.row} | held_out._asdict())
     settings = {"columns": inputs.matrix.shape[1], "mtry": mtry, "trees": trees, "source": source}
     write_json(record, settings | {"stray_rows_by_fold": stray_rows})
-
-
-def compile_kernels() -> None:
-    """Fill numba's cache once, so that parallel fits do not each compile."""
-    matrix = np.arange(20.0).reshape(10, 2)
-    OriginalForest(1, 1, r_generator(1)).fit(matrix, matrix[:, 0]).predict(matrix)
