@@ -24,3 +24,14 @@ def popcount(_context: Any, _word: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.uint64(types.uint64), emit
+
+
+@intrinsic
+def bit_length(_context: Any, _number: Any) -> Any:
+    """`int.bit_length` of a non-negative int64."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        leading_zeros = builder.ctlz(arguments[0], context.get_constant(types.boolean, False))
+        return builder.sub(context.get_constant(types.int64, 64), leading_zeros)
+
+    return types.int64(types.int64), emit

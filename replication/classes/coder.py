@@ -31,7 +31,7 @@ class ClassCoder(BaseEstimator):
             columns = [np.concatenate(pair) for pair in zip(columns, further, strict=True)]
         names = [name for source in sources for name in source.names]
         coding, positions = fit_coding(columns, names, len(table), by_class, workers)
-        self._coding = [[tuple(member) for member in members] for members in coding]
+        self._coding: list[list[Any]] = [[tuple(member) for member in members] for members in coding]
         self.groups_ = [[member.name for member in members] for members in coding]
         return positions
 

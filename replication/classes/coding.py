@@ -110,7 +110,7 @@ def _place_member(member: Member, column: NDArray[Any], positions: NDArray[np.in
     values = _exact(column)
     common = np.result_type(member.levels, values)
     # Writable arrays only, so that the kernel is compiled once.
-    levels, values = (np.require(array, common, "CW") for array in (member.levels, values))
+    levels, values = (np.require(array, common, ["C", "W"]) for array in (member.levels, values))
     _place(levels, values, member.reversed, positions)
 
 

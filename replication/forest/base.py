@@ -82,13 +82,15 @@ class BaseForest(ClassCoder):
             share(0.05 if self.alpha is None else self.alpha, "alpha", 0.25, zero=True),
         )
 
-    def _read(self, X: Any, sample_weight: Any, clusters: Any, certify: Any) -> int:
+    def _read(self, plan: Plan, X: Any, sample_weight: Any, clusters: Any, certify: Any) -> int:
         """Forget any earlier fit, code X, and count its rows."""
-        for name in ("_trees", "_out_of_bag"):
-            vars(self).pop(name, None)
+        self._trees: dict[str, Any] = {}
+        self._out_of_bag: Vector | None = None
         self._by_class = one_of(self.sampling, "sampling", ("classes", "columns")) == "classes"
         one_of(self.honest, "honest", (True, False))
         positions = self._fit_positions(X, certify, self._by_class, self._workers)
+        self.max_features_ = candidate_budget(self.max_features, len(self.groups_), not plan.bootstrap)
+        self._poisson = not plan.bootstrap and self.max_features != "all"
         self._incomplete = np.flatnonzero(positions.min(axis=1) == 0)
         self._training = self._with_twins(positions)
         self._weight = sample_weights(sample_weight, positions.shape[1])
@@ -129,19 +131,18 @@ class BaseForest(ClassCoder):
     def _grow(self, plan: Plan, outcome: Vector, treatment: Vector | None = None, stream: int = 0) -> Trees:
         """A forest on the coded rows. Forests with different `stream`s are independent."""
         classes = len(self.groups_)
-        self.max_features_ = candidate_budget(self.max_features, classes, not plan.bootstrap)
-        poisson = not plan.bootstrap and self.max_features != "all"
         twins = np.full(classes, -1, np.int32)
         twins[self._incomplete] = classes + np.arange(len(self._incomplete))
-        codes = np.empty(self._training.shape[::-1], np.int32)
-        np.right_shift(self._training.T, 1, out=codes)
+        narrow = self._training.max(initial=0) < 2**17
+        codes = np.empty(self._training.shape[::-1], np.uint16 if narrow else np.int32)
+        np.right_shift(self._training.T, 1, out=codes, casting="unsafe")
         training = Training(
             codes,
             np.column_stack(
                 [outcome, np.zeros(len(outcome)) if treatment is None else treatment, self._weight]
             ),
             twins,
-            count_distribution(self.max_features_, classes, poisson),
+            count_distribution(self.max_features_, classes, self._poisson),
             min(plan.shortlist, classes),
         )
         # grf cuts at the last value on the left. A class has no left of its own, so it is cut halfway.
@@ -155,7 +156,7 @@ class BaseForest(ClassCoder):
         self.mean_depth_ = float(trees.depths.mean())
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_trees")
+        return bool(getattr(self, "_trees", None))
 
     def _queries(self, X: Any) -> Positions:
         check_is_fitted(self)
@@ -187,7 +188,8 @@ class BaseForest(ClassCoder):
     @property
     def oob_prediction_(self) -> Vector:
         """For each training row, the prediction of the trees that did not draw it. Computed on first use."""
-        if not hasattr(self, "_out_of_bag"):
+        check_is_fitted(self)
+        if self._out_of_bag is None:
             self._out_of_bag = self.predict()
         return self._out_of_bag
 

@@ -1,5 +1,6 @@
 """The causal forest."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -107,20 +108,16 @@ class CausalForest(BaseForest):
         check_same_index(
             X, y=y, w=w, y_hat=y_hat, w_hat=w_hat, sample_weight=sample_weight, clusters=clusters
         )
-        rows = self._read(X, sample_weight, clusters, certify)
-        vars(self).pop("_treatment_variance", None)
+        rows = self._read(plan, X, sample_weight, clusters, certify)
+        self._treatment_variance: Vector | None = None
         self._y, self._w = finite_vector(y, "y", rows), finite_vector(w, "w", rows)
-        arms = np.unique(self._w[self._weight > 0])
-        if len(arms) == 1:
-            raise ValueError(f"w is {arms[0]:g} in every row, so there is only one treatment arm")
-        self._binary = arms.tolist() == [0, 1]
-        self._design(plan, 0)
+        self._check_treatment(plan)
         self.y_hat_ = self._expectation(self._y, y_hat, "y_hat", plan)
         self.w_hat_ = self._expectation(self._w, w_hat, "w_hat", plan)
         if self._binary and w_hat is not None and not ((self.w_hat_ >= 0) & (self.w_hat_ <= 1)).all():
             raise ValueError("w_hat must lie between 0 and 1, because w is binary")
         residual = (self._w - self.w_hat_)[self._weight > 0]
-        if residual.var() <= 1e-3 * self._w[self._weight > 0].var():
+        if residual.var() <= 0.01 * self._w[self._weight > 0].var():
             raise ValueError(
                 "no overlap: X (or w_hat) predicts w all but perfectly, so no effect is identified"
             )
@@ -128,7 +125,34 @@ class CausalForest(BaseForest):
         outcome, _, y_scale = standardise(self._y - self.y_hat_, self._weight)
         treatment, _, w_scale = standardise(self._w - self.w_hat_, self._weight)
         self._keep(plan, self._grow(plan, outcome, treatment), 0.0, y_scale / w_scale)
+        if self.mean_depth_ == 0 and self.groups_:
+            warnings.warn(
+                "no tree could split, so every row gets the same effect. Add rows or lower min_node_size",
+                stacklevel=2,
+            )
         return self
+
+    def _check_treatment(self, plan: Plan) -> None:
+        used = self._weight > 0
+        w = self._w[used]
+        arms = np.unique(w)
+        if len(arms) == 1:
+            raise ValueError(f"w is {arms[0]:g} in every row, so there is only one treatment arm")
+        self._binary = arms.tolist() == [0, 1]
+        low = w < w.mean()
+        if min(low.sum(), (~low).sum()) < 2 * plan.min_node_size:
+            raise ValueError(
+                f"too few rows: {low.sum():,} have a low and {(~low).sum():,} a high treatment, and a split "
+                f"needs {2 * plan.min_node_size} of each (twice min_node_size)"
+            )
+        self._design(plan, 0)
+        if len(arms) == 2:
+            for group, positions in zip(self.groups_, self._training, strict=False):
+                controls, treated = positions[used][low], positions[used][~low]
+                if controls.max() < treated.min() or treated.max() < controls.min():
+                    raise ValueError(
+                        f"no overlap: column {group[0]!r} alone tells the treated from the controls"
+                    )
 
     def _expectation(self, values: Vector, given: Any, name: str, plan: Plan) -> Vector:
         if given is None:
@@ -185,7 +209,7 @@ class CausalForest(BaseForest):
         if self._binary:
             variance = self.w_hat_ * (1 - self.w_hat_)
         else:
-            if not hasattr(self, "_treatment_variance"):
+            if self._treatment_variance is None:
                 plan = Plan(**self._plan)._replace(sample_fraction=0.5, alpha=0.05)
                 self._treatment_variance = self._regress(w * w, 500, plan, _VARIANCE_STREAM)
             variance = self._treatment_variance

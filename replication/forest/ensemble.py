@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,15 +51,31 @@ def _visit_leaves(
     # A block should stay in the cache from tree to tree, unless the trees themselves are larger.
     block = min(max(_CACHE_BYTES // (4 * columns + 40), len(trees.splits) // count, 256), 65_536)
     blocks = -(-rows // (block * workers.threads)) * workers.threads
-    block = -(-rows // (8 * blocks)) * 8
+    block = -(-rows // (64 * blocks)) * 64
     round_size = max(1, _VISITS_A_ROUND // (block * group_size)) * group_size
 
-    def visit(first: int, start: int) -> None:
-        last, stop = min(first + round_size, count), min(start + block, rows)
-        add(trees, first, last, positions, start, stop, out_of_bag, new_walk(), *arguments)
+    abandoned = threading.Event()
 
-    for first in range(0, count, round_size):
-        workers.map(partial(visit, first), range(0, rows, block), "Predicting")
+    def visit(start: int) -> None:
+        stop, walk = min(start + block, rows), new_walk()
+        for first in range(0, count, round_size):
+            if not abandoned.is_set():
+                add(
+                    trees,
+                    first,
+                    min(first + round_size, count),
+                    positions,
+                    start,
+                    stop,
+                    out_of_bag,
+                    walk,
+                    *arguments,
+                )
+
+    try:
+        workers.map(visit, range(0, rows, block), "Predicting")
+    finally:
+        abandoned.set()
 
 
 def leaf_sums(trees: Trees, positions: Positions, out_of_bag: bool, workers: Workers) -> NDArray[np.float64]:

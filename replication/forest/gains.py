@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 
 from replication.forest.labels import (
     COUNT,
@@ -28,7 +29,7 @@ class Node(NamedTuple):
     causal: bool
     response: int
     mass: int
-    count: int
+    size: int
     low: int
     dose: int
     dose_squared: int
@@ -69,7 +70,7 @@ def better(best: Split, gain: np.float32, candidate: int, code: int) -> Split:
     """The higher gain wins. Ties go to the candidate drawn first, then to the lower threshold."""
     earlier = candidate < best.candidate or (candidate == best.candidate and code < best.code)
     if gain > best.gain or (gain == best.gain and earlier):
-        return Split(gain, np.int64(candidate), np.int64(code))  # type: ignore[arg-type]
+        return Split(gain, int64(candidate), int64(code))
     return best
 
 
@@ -85,7 +86,7 @@ def admissible(sums: Table, left: int, right: int, node: Node) -> Any:
     """Whether the left children of rows `left...` and the right children of rows `right...` are large enough."""
     _, left_mass, left_count, _ = four_columns(sums, left, 0)
     _, mass, count, _ = four_columns(sums, right, 0)
-    right_count = filled(node.count) - count
+    right_count = filled(node.size) - count
     if not node.causal:
         return smaller(left_count, right_count) >= node.least_count
     left_low, left_dose, left_squared, _ = four_columns(sums, left, 4)

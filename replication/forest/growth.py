@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.forest.gains import LEAST_GAIN, Split, summarise
@@ -16,8 +17,9 @@ from replication.forest.labels import (
     label_causal,
     label_regression,
 )
-from replication.forest.lanes import WIDTH, lane, load, new_table
+from replication.forest.lanes import WIDTH, filled, keep_rolled, load, new_table, store
 from replication.forest.large_nodes import BinSpace, new_bin_space, search_by_bins
+from replication.forest.partition import partition
 from replication.forest.sampling import Design, Sample, draw_candidate_count, draw_sample, shuffle_front
 from replication.forest.small_nodes import (
     MOST_ROWS,
@@ -45,9 +47,10 @@ class Training(NamedTuple):
 class Workspace(NamedTuple):
     """The memory in which one thread grows its trees."""
 
+    scratch: NDArray[np.float64]
     labels: Table
     classes: NDArray[np.uint32]
-    candidates: Table
+    candidates: NDArray[np.int32]
     scores: NDArray[np.float32]
     spare_rows: Rows
     pending: NDArray[np.int64]
@@ -58,11 +61,12 @@ class Workspace(NamedTuple):
 def new_workspace(training: Training) -> Workspace:
     rows, columns = training.codes.shape
     return Workspace(
-        new_table(rows),
+        np.empty(2 * rows),
+        new_table(rows + WIDTH),
         np.empty(len(training.twins), np.uint32),
-        new_table(columns // WIDTH + 1),
+        np.zeros(columns + WIDTH, np.int32),
         np.empty(columns + WIDTH, np.float32),
-        np.empty(rows + 1, np.uint32),
+        np.empty(2 * (rows + WIDTH), np.uint32),
         np.empty((rows + 1, 6), np.int64),
         new_sort_space(),
         new_bin_space(rows, int(training.codes.max(initial=0)) + 1),
@@ -70,17 +74,17 @@ def new_workspace(training: Training) -> Workspace:
 
 
 @inlined
-def _list_candidates(classes: NDArray[np.uint32], drawn: int, twins: NDArray[np.int32], table: Table) -> int:
-    """Write the columns of the first `drawn` classes into `table`, eight to a row, and count them."""
+def _list_candidates(
+    classes: NDArray[np.uint32], drawn: int, twins: NDArray[np.int32], columns: NDArray[np.int32]
+) -> int:
+    """List and count the columns of the first `drawn` classes. Unused lanes repeat the first, and so lose."""
     count = 0
     for place in range(drawn):
-        table[count >> 3, count & 7] = classes[place]
-        count += 1
-        if twins[classes[place]] >= 0:
-            table[count >> 3, count & 7] = twins[classes[place]]
-            count += 1
-    for unused in range(count & 7, WIDTH):
-        table[count >> 3, unused] = classes[0]
+        keep_rolled()
+        twin = twins[classes[place]]
+        columns[uint64(count)], columns[uint64(count + 1)] = classes[place], twin
+        count += 1 + (twin >= 0)
+    store(columns, count, filled(classes[0]))
     return count
 
 
@@ -88,20 +92,20 @@ def _list_candidates(classes: NDArray[np.uint32], drawn: int, twins: NDArray[np.
 def _best_split(codes: NDArray[Any], rows: Rows, rule: Rule, count: int, work: Workspace) -> Split:
     """The best admissible split among the listed candidates. Its candidate is -1 if there is none."""
     node = summarise(work.labels, len(rows), rule)
-    best = Split(LEAST_GAIN, np.int64(-1), np.int64(0))  # type: ignore[arg-type]
+    best = Split(LEAST_GAIN, int64(-1), int64(0))
     for first in range(0, count, WIDTH):
-        columns, width = load(work.candidates, first >> 3), min(count - first, WIDTH)
+        width = min(count - first, WIDTH)
         # Sorting costs the same however few lanes are in use.
-        if len(rows) <= min(MOST_ROWS, 16 + 8 * width):
-            gains, top_codes = search_by_sorting(codes, rows, work.labels, node, columns, work.sorting)
+        if len(rows) <= min(MOST_ROWS, 8 * (width + 1)):
+            eight = load(work.candidates, first)
+            gains, top_codes = search_by_sorting(codes, rows, work.labels, node, eight, work.sorting)
             best = best_lane(best, gains, top_codes, first)
-            for column in range(WIDTH):
-                work.scores[first + column] = lane(gains, column)
+            store(work.scores, first, gains)
         else:
-            for column in range(WIDTH):
-                work.scores[first + column] = 0
+            store(work.scores, first, filled(0.0))
+            columns = work.candidates[first : first + width]
             best = search_by_bins(
-                codes, rows, work.labels, node, columns, first, width, best, work.scores, work.binning
+                codes, rows, work.labels, node, columns, first, best, work.scores, work.binning
             )
     return best
 
@@ -124,25 +128,6 @@ def _shortlist(training: Training, classes: NDArray[np.uint32], scores: NDArray[
 
 
 @inlined
-def _partition(codes: NDArray[Any], rows: Rows, column: int, code: int, spare: Rows) -> tuple[int, int, int]:
-    """Move rows up to `code` to the front, in order. Returns their number and the codes beside the cut."""
-    left = right = np.uint64(0)
-    below, above = 0, 2**30
-    for place in range(len(rows)):
-        row = rows[place]
-        value = np.int64(codes[row, np.uint64(column)])
-        goes_left = value <= code
-        rows[left] = spare[right] = row
-        left += np.uint64(goes_left)
-        right += np.uint64(not goes_left)
-        below = max(below, value * goes_left)  # type: ignore[assignment]
-        above = min(above, value + (goes_left << 30))  # type: ignore[assignment]
-    for moved in range(right):
-        rows[left + moved] = spare[moved]
-    return np.int64(left), below, above  # type: ignore[return-value]
-
-
-@inlined
 def _fill_leaf(
     rows: Rows, observations: NDArray[np.float64], copies: NDArray[np.uint8], honest: bool, leaf: Any
 ) -> int:
@@ -153,6 +138,7 @@ def _fill_leaf(
     count = 0
     mass = y_total = w_total = products = squares = 0.0
     for place in range(len(rows)):
+        keep_rolled()
         row = rows[place]
         g, y, w = (
             observations[row, WEIGHT] * copies[row],
@@ -180,7 +166,9 @@ def _choose_split(
     if rule.causal:
         splittable = label_causal(rows, training.observations, rule, work.labels)
     else:
-        splittable = label_regression(rows, training.observations, sample.copies, rule, work.labels)
+        splittable = label_regression(
+            rows, training.observations, sample.copies, rule, work.scratch, work.labels
+        )
     if not splittable:
         return -1, 0
     classes = len(work.classes)
@@ -198,7 +186,7 @@ def _choose_split(
         _shortlist(training, work.classes, work.scores)
     if best.candidate < 0:
         return -1, 0
-    return work.candidates[best.candidate >> 3, best.candidate & 7], best.code
+    return work.candidates[best.candidate], best.code
 
 
 @inlined
@@ -245,12 +233,12 @@ def _grow_tree(
             side = RIGHT
             continue
 
-        left, below, above = _partition(training.codes, rows, column, code, work.spare_rows)
+        left, below, above = partition(training.codes, rows, column, code, work.spare_rows)
         # Positions are twice the codes. Code 0, a missing value, is no neighbour to meet halfway.
         threshold = below + above if rule.midpoint and below > 0 else 2 * below
         held_left = 0
         if honest:
-            held_left = _partition(training.codes, held_out, column, threshold >> 1, work.spare_rows)[0]
+            held_left = partition(training.codes, held_out, column, threshold >> 1, work.spare_rows)[0]
         if honest and held_left == 0:
             start += left
         elif honest and held_left == len(held_out):
@@ -281,8 +269,11 @@ def grow_trees(
     """Fill `out` with the trees numbered from `first_tree`."""
     for tree in range(len(out.depths)):
         growing, estimating = draw_sample(design, first_tree + tree, sample)
-        for row in range(len(sample.copies)):
-            out.in_bag[tree, row >> 3] |= (sample.copies[row] > 0) << (row & 7)
+        for byte in range(out.in_bag.shape[1]):
+            bits = 0
+            for bit in range(8):
+                bits |= (sample.copies[uint64(8 * byte + bit)] > 0) << bit
+            out.in_bag[tree, byte] = bits
         start = out.starts[tree]
         splits, out.depths[tree] = _grow_tree(
             training, rule, sample, growing, estimating, work, out.splits[start:], out.leaves[start + tree :]

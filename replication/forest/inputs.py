@@ -94,11 +94,8 @@ def whole_number(value: Any, name: str, least: int) -> int:
 
 
 def share(value: Any, name: str, most: float = 1.0, zero: bool = False) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not (0 < value <= most or (zero and value == 0))
-    ):  # type: ignore[operator]
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else np.nan
+    if not (0 < number <= most or (zero and number == 0)):
         raise ValueError(f"{name} must be a number in {'[' if zero else '('}0, {most:g}], got {value!r}")
     return float(value)
 

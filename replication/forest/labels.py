@@ -7,8 +7,10 @@ any order, so splits that part the rows alike tie exactly, and the units of the 
 from typing import NamedTuple
 
 import numpy as np
+from numba import int32
 from numpy.typing import NDArray
 
+from replication.forest.lanes import keep_rolled
 from replication.jit import inlined
 
 OUTCOME, TREATMENT, WEIGHT = range(3)
@@ -35,15 +37,23 @@ class Rule(NamedTuple):
 
 @inlined
 def label_regression(
-    rows: Rows, observations: NDArray[np.float64], copies: NDArray[np.uint8], rule: Rule, labels: Table
+    rows: Rows,
+    observations: NDArray[np.float64],
+    copies: NDArray[np.uint8],
+    rule: Rule,
+    scratch: NDArray[np.float64],
+    labels: Table,
 ) -> bool:
     """The response is the outcome. False if the node is too small or its outcome is constant."""
     origin = observations[rows[0], OUTCOME]
     count, mass, total, squares = 0, 0.0, 0.0, 0.0
     for place in range(len(rows)):
+        keep_rolled()
         row = rows[place]
-        g, y = observations[row, WEIGHT] * copies[row], observations[row, OUTCOME] - origin
-        count += copies[row]
+        times = copies[row]
+        g, y = observations[row, WEIGHT] * times, observations[row, OUTCOME] - origin
+        scratch[2 * place], scratch[2 * place + 1], labels[place, COUNT] = g * y, g, times
+        count += times
         mass += g
         total += g * y
         squares += g * y * y
@@ -55,12 +65,11 @@ def label_regression(
     scale = FULL_SCALE / np.sqrt(mass * max(squares - total * mean, 1e-9 * squares))
     mass_scale = np.floor(FULL_SCALE / mass)
     for place in range(len(rows)):
-        row = rows[place]
-        g, y = observations[row, WEIGHT] * copies[row], observations[row, OUTCOME] - origin
-        response = np.int32(np.rint(g * (y - mean) * scale))
+        keep_rolled()
+        weighted, g = scratch[2 * place], scratch[2 * place + 1]
+        response = int32(np.rint((weighted - g * mean) * scale))
         labels[place, RESPONSE] = response
-        labels[place, MASS] = np.int32(np.ceil(g * mass_scale))
-        labels[place, COUNT] = copies[row]
+        labels[place, MASS] = int32(np.ceil(g * mass_scale))
         labels[place, MAGNITUDE] = abs(response)
     return True
 
@@ -77,6 +86,7 @@ def label_causal(rows: Rows, observations: NDArray[np.float64], rule: Rule, labe
     y_origin, w_origin = observations[rows[0], OUTCOME], observations[rows[0], TREATMENT]
     mass = y_total = w_total = products = squares = 0.0
     for place in range(len(rows)):
+        keep_rolled()
         row = rows[place]
         g = observations[row, WEIGHT]
         y, w = observations[row, OUTCOME] - y_origin, observations[row, TREATMENT] - w_origin
@@ -93,6 +103,7 @@ def label_causal(rows: Rows, observations: NDArray[np.float64], rule: Rule, labe
 
     magnitude, low = 0.0, 0
     for place in range(len(rows)):
+        keep_rolled()
         row = rows[place]
         y, w = observations[row, OUTCOME] - y_mean, observations[row, TREATMENT] - w_mean
         magnitude += abs(observations[row, WEIGHT] * w * (y - slope * w))
@@ -104,15 +115,16 @@ def label_causal(rows: Rows, observations: NDArray[np.float64], rule: Rule, labe
     mass_scale = np.floor(FULL_SCALE / mass)
     dose_scale = np.sqrt(mass_scale * square_scale)
     for place in range(len(rows)):
+        keep_rolled()
         row = rows[place]
         g = observations[row, WEIGHT]
         y, w = observations[row, OUTCOME] - y_mean, observations[row, TREATMENT] - w_mean
-        response = np.int32(np.rint(g * w * (y - slope * w) * scale))
+        response = int32(np.rint(g * w * (y - slope * w) * scale))
         labels[place, RESPONSE] = response
-        labels[place, MASS] = np.int32(np.ceil(g * mass_scale))
+        labels[place, MASS] = int32(np.ceil(g * mass_scale))
         labels[place, COUNT] = 1
         labels[place, MAGNITUDE] = abs(response)
         labels[place, LOW] = w < 0.0
-        labels[place, DOSE] = np.int32(np.rint(g * w * dose_scale))
-        labels[place, DOSE_SQUARED] = np.int32(np.rint(g * w * w * square_scale))
+        labels[place, DOSE] = int32(np.rint(g * w * dose_scale))
+        labels[place, DOSE_SQUARED] = int32(np.rint(g * w * w * square_scale))
     return True

@@ -158,43 +158,98 @@ def lane(_context: Any, lanes: Any, _index: Any) -> Any:
     return lanes.scalar(lanes, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
 
 
+def _reduction(symbol: str) -> Any:
+    def reduce(_context: Any, lanes: Any) -> Any:
+        def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            kept = values[0]
+            for distance in (4, 2, 1):
+                other = _shuffle(builder, kept, kept, [index ^ distance for index in range(WIDTH)])
+                kept = builder.select(_compare(builder, lanes, symbol, kept, other), kept, other)
+            return builder.extract_element(kept, _I32(0))
+
+        return lanes.scalar(lanes), emit
+
+    return intrinsic(reduce)
+
+
+smallest, largest = _reduction("<"), _reduction(">")
+
+
 @intrinsic
-def largest(_context: Any, lanes: Any) -> Any:
-    """The maximum over the lanes."""
+def permute(_context: Any, _lanes: Any, _order: Any) -> Any:
+    """`lanes[order]`."""
 
-    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        top = values[0]
-        for distance in (4, 2, 1):
-            other = _shuffle(builder, top, top, [index ^ distance for index in range(WIDTH)])
-            top = builder.select(_compare(builder, lanes, ">", top, other), top, other)
-        return builder.extract_element(top, _I32(0))
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        permuted = values[0]
+        # LLVM does not find this instruction by itself.
+        if "+avx2" in context.codegen().magic_tuple()[2].split(","):
+            shape = ir.FunctionType(permuted.type, [permuted.type] * 2)
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, shape, "llvm.x86.avx2.permd"), values
+            )
+        for index in map(_I32, range(WIDTH)):
+            value = builder.extract_element(values[0], builder.extract_element(values[1], index))
+            permuted = builder.insert_element(permuted, value, index)
+        return permuted
 
-    return lanes.scalar(lanes), emit
+    return INTEGERS(INTEGERS, INTEGERS), emit
+
+
+def _forbid_unrolling(builder: Any) -> None:
+    """Most loops here are short, and unrolling them only adds branches to mispredict.
+
+    LLVM leaves a loop of unknown length alone if it holds a convergent call, even one without instructions.
+    """
+    nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+    builder.call(nothing, [], attrs=("convergent", "nounwind", "readnone"))
+
+
+@intrinsic
+def keep_rolled(_context: Any) -> Any:
+    """Keep the enclosing loop from being unrolled, as `load` and `store` do."""
+    return types.void(), lambda _, builder, *__: _forbid_unrolling(builder)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, width: int) -> Any:
     element = builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
-    return builder.bitcast(element, ir.VectorType(_I32, width).as_pointer())
+    return builder.bitcast(element, ir.VectorType(element.type.pointee, width).as_pointer())
+
+
+def _lanes_address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    _forbid_unrolling(builder)
+    offset = builder.mul(index, _I64(WIDTH if array_type.ndim == 2 else 1))
+    return _address(context, builder, array_type, array, offset, WIDTH)
 
 
 @intrinsic
-def load(_context: Any, table: Any, _row: Any) -> Any:
-    """A row of a table."""
+def load(_context: Any, array: Any, _index: Any) -> Any:
+    """A row of a table, or `array[index : index + 8]` of a flat array of 32-bit integers."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        offset = builder.mul(values[1], _I64(WIDTH))
-        return builder.load(_address(context, builder, table, values[0], offset, WIDTH), align=4)
+        return builder.load(_lanes_address(context, builder, array, *values), align=4)
 
-    return INTEGERS(table, types.intp), emit
+    return INTEGERS(array, types.intp), emit
 
 
 @intrinsic
-def store(_context: Any, table: Any, _row: Any, _lanes: Any) -> Any:
+def store(_context: Any, array: Any, _index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        offset = builder.mul(values[1], _I64(WIDTH))
-        builder.store(values[2], _address(context, builder, table, values[0], offset, WIDTH), align=4)
+        builder.store(values[2], _lanes_address(context, builder, array, *values[:2]), align=4)
 
-    return types.void(table, types.intp, INTEGERS), emit
+    return types.void(array, types.intp, lanes), emit
+
+
+@intrinsic(prefer_literal=True)
+def add_row(_context: Any, target: Any, _target_row: Any, source: Any, _source_row: Any, width: Any) -> Any:
+    """`target[target_row] += source[source_row]` for C-ordered doubles, whose width is written as a constant."""
+    size = width.literal_value
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        to = _address(context, builder, target, values[0], builder.mul(values[1], _I64(size)), size)
+        term = _address(context, builder, source, values[2], builder.mul(values[3], _I64(size)), size)
+        builder.store(builder.fadd(builder.load(to, align=8), builder.load(term, align=8)), to, align=8)
+
+    return types.void(target, types.intp, source, types.intp, width), emit
 
 
 @intrinsic
@@ -218,16 +273,21 @@ def four_columns(_context: Any, table: Any, _row: Any, _column: Any) -> Any:
 
 
 @intrinsic
-def gather(_context: Any, matrix: Any, _row: Any, _columns: Any) -> Any:
-    """`matrix[row, columns]` of a C-ordered matrix of non-negative integers."""
+def gather(_context: Any, matrix: Any, rows: Any, columns: Any) -> Any:
+    """`matrix[rows, columns]` of a C-ordered matrix of non-negative integers. Either index may be a scalar."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        def index(argument: int, kind: Any, at: Any) -> Any:
+            if isinstance(kind, Lanes):
+                return builder.zext(builder.extract_element(values[argument], at), _I64)
+            return context.cast(builder, values[argument], kind, types.intp)
+
         array = context.make_array(matrix)(context, builder, values[0])
-        row = builder.gep(array.data, [builder.mul(values[1], cgutils.unpack_tuple(builder, array.shape)[1])])
-        found = ir.Constant(ir.VectorType(row.type.pointee, WIDTH), ir.Undefined)
-        for index in map(_I32, range(WIDTH)):
-            column = builder.zext(builder.extract_element(values[2], index), _I64)
-            found = builder.insert_element(found, builder.load(builder.gep(row, [column])), index)
+        stride = cgutils.unpack_tuple(builder, array.shape)[1]
+        found = ir.Constant(ir.VectorType(array.data.type.pointee, WIDTH), ir.Undefined)
+        for at in map(_I32, range(WIDTH)):
+            row = builder.gep(array.data, [builder.mul(index(1, rows, at), stride)])
+            found = builder.insert_element(found, builder.load(builder.gep(row, [index(2, columns, at)])), at)
         return builder.zext(found, context.get_value_type(INTEGERS))
 
-    return INTEGERS(matrix, types.intp, INTEGERS), emit
+    return INTEGERS(matrix, rows, columns), emit

@@ -7,6 +7,7 @@ the gain inside each. Only the few bins whose bound reaches the best gain so far
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uint32, uint64
 from numpy.typing import NDArray
 
 from replication.forest.gains import Node, Split, admissible, better, gain_bounds, gains
@@ -16,39 +17,45 @@ from replication.forest.lanes import (
     as_bits,
     filled,
     gather,
+    keep_rolled,
     lane_numbers,
     larger,
     largest,
     load,
     new_table,
     smaller,
+    smallest,
     store,
     where,
 )
-from replication.intrinsics import trailing_zeros
+from replication.forest.partition import eight_rows
+from replication.intrinsics import bit_length, trailing_zeros
 from replication.jit import inlined, step
 
 _MOST_BINS = 2048
 _ONE = np.uint64(1)
-_LOWEST, _HIGHEST, _SHIFT, _FIRST_BIN, _EDGES, _VARYING = range(6)
+_CANDIDATE, _LOWEST, _HIGHEST, _SHIFT, _FIRST_BIN, _EDGES, _CODES_AT, _BINS_AT = range(8)
 
 
 class BinSpace(NamedTuple):
-    codes: Table
-    """The codes of the node's rows in the eight columns."""
-    bins: Table
+    codes: NDArray[np.int32]
+    """The codes of the node's rows, in one candidate after another."""
+    bins: NDArray[np.int32]
+    extremes: Table
     layout: Table
-    """For each column: its range of codes, log2 of its bins' width, and where its bins lie in `sums`."""
+    """A row for each candidate that varies in the node: its range of codes, log2 of its bins' width, and
+    where its part of `sums`, and of `codes` and `bins`, begins."""
     sums: Table
     opened: NDArray[np.uint8]
     places: NDArray[np.uint32]
     """The rows in opened bins."""
-    sums_by_code: Table
+    last_with_code: NDArray[np.int32]
+    earlier_with_code: NDArray[np.int32]
+    """For a row in an opened bin, the one before it that has the same code, or -1."""
     present: NDArray[np.uint64]
     """One bit for each code in an opened bin."""
     present_words: NDArray[np.uint64]
     """One bit for each word of `present` that is not zero."""
-    bin_of_code: NDArray[np.uint16]
     cuts: Table
     cut_codes: NDArray[np.uint32]
 
@@ -56,46 +63,52 @@ class BinSpace(NamedTuple):
 def new_bin_space(rows: int, codes: int) -> BinSpace:
     bins = WIDTH * (_MOST_BINS + 2 * WIDTH)
     return BinSpace(
-        new_table(rows),
-        new_table(rows),
-        new_table(6),
+        new_table(rows + WIDTH).ravel(),
+        new_table(rows + WIDTH).ravel(),
+        new_table(2 * WIDTH),
+        new_table(WIDTH),
         new_table(bins),
         np.zeros(bins, np.uint8),
         np.empty(rows + 1, np.uint32),
-        new_table(codes),
+        np.full(codes, -1, np.int32),
+        np.empty(rows, np.int32),
         np.zeros(codes // 64 + 1, np.uint64),
         np.zeros(codes // 4096 + 1, np.uint64),
-        np.empty(codes, np.uint16),
         new_table(rows + WIDTH),
         np.empty(rows, np.uint32),
     )
 
 
 @inlined
-def _lay_out_bins(codes: NDArray[Any], rows: Rows, columns: Any, width: int, space: BinSpace) -> int:
-    """Fetch the codes, choose and clear the bins, and count the columns that vary in the node."""
-    layout = space.layout
-    lowest, highest = filled(2**30), filled(0)
-    for place in range(len(rows)):
-        code = gather(codes, rows[place], columns)
-        store(space.codes, place, code)
-        lowest, highest = smaller(lowest, code), larger(highest, code)
-    store(layout, _LOWEST, lowest)
-    store(layout, _HIGHEST, highest)
+def _lay_out_bins(codes: NDArray[Any], rows: Rows, columns: NDArray[np.int32], space: BinSpace) -> int:
+    """Fetch the codes, choose and clear the bins, and count the candidates that vary in the node."""
+    size, extremes = len(rows), space.extremes
+    stride = (size + WIDTH - 1) & -WIDTH
+    for which in range(WIDTH):
+        store(extremes, 2 * which, filled(2**30))
+        store(extremes, 2 * which + 1, filled(0))
+    for place in range(0, size, WIDTH):
+        eight = eight_rows(rows, place)
+        for which in range(len(columns)):
+            code = gather(codes, eight, columns[which])
+            store(space.codes, which * stride + place, code)
+            store(extremes, 2 * which, smaller(load(extremes, 2 * which), code))
+            store(extremes, 2 * which + 1, larger(load(extremes, 2 * which + 1), code))
 
     # Noise moves a sum by about √rows, so bins of about that many rows keep the bounds tight.
-    wanted = min(int(4 * np.sqrt(len(rows))), _MOST_BINS // 2)
+    wanted = min(int((4 if len(columns) > 2 else 8) * np.sqrt(size)), _MOST_BINS // 2)
     varying = used = 0
-    for column in range(WIDTH):
-        span = layout[_HIGHEST, column] - layout[_LOWEST, column]
-        shift = 0
-        while span >> shift >= (wanted if shift else 2 * wanted):
-            shift += 1
+    for which in range(len(columns)):
+        lowest, highest = smallest(load(extremes, 2 * which)), largest(load(extremes, 2 * which + 1))
+        span = highest - lowest
+        shift = bit_length(span // wanted) * (span >= 2 * wanted)
         edges = ((span + (1 << shift) - 1) >> shift) + 1
-        layout[_SHIFT, column], layout[_FIRST_BIN, column], layout[_EDGES, column] = shift, used, edges
-        layout[_VARYING, varying] = column
-        varying += span > 0 and column < width
-        used += edges + 1
+        layout = space.layout[uint64(varying)]
+        layout[_CANDIDATE], layout[_LOWEST], layout[_HIGHEST], layout[_SHIFT] = which, lowest, highest, shift
+        layout[_FIRST_BIN], layout[_EDGES] = used, edges
+        layout[_CODES_AT], layout[_BINS_AT] = which * stride, varying * stride
+        varying += span > 0
+        used += (edges + 1) * (span > 0)
     for index in range(used):
         store(space.sums, index, filled(0))
     return varying
@@ -104,25 +117,28 @@ def _lay_out_bins(codes: NDArray[Any], rows: Rows, columns: Any, width: int, spa
 @inlined
 def _fill_bins(size: int, labels: Table, varying: int, space: BinSpace) -> None:
     """The lowest and the highest code get bins of their own, since data often pile up there."""
-    layout, sums, bins = space.layout, space.sums, space.bins
-    highest, shift, first_bin = load(layout, _HIGHEST), load(layout, _SHIFT), load(layout, _FIRST_BIN)
-    offset = (filled(1) << shift) - 1 - load(layout, _LOWEST)
-    last_bin = first_bin + load(layout, _EDGES)
-    for place in range(size):
-        code = load(space.codes, place)
-        store(bins, place, where(code == highest, last_bin, first_bin + ((code + offset) >> shift)))
-    if varying > WIDTH // 2:
-        for place in range(size):
-            label = load(labels, place)
-            for column in range(WIDTH):
-                index = bins[place, column]
-                store(sums, index, load(sums, index) + label)
-    else:
-        for place in range(size):
-            label = load(labels, place)
-            for which in range(varying):
-                index = bins[place, np.uint32(layout[_VARYING, which])]
-                store(sums, index, load(sums, index) + label)
+    sums, bins = space.sums, space.bins
+    stride = (size + WIDTH - 1) & -WIDTH
+    for which in range(varying):
+        layout = space.layout[which]
+        start, highest, shift = layout[_CODES_AT], layout[_HIGHEST], layout[_SHIFT]
+        offset, first_bin, last_bin = (1 << shift) - 1 - layout[_LOWEST], layout[_FIRST_BIN], layout[_EDGES]
+        for place in range(0, size, WIDTH):
+            code = load(space.codes, start + place)
+            store(
+                bins,
+                which * stride + place,
+                where(code < highest, (code + offset) >> shift, last_bin) + first_bin,
+            )
+    store(labels, size, filled(0))
+    # Columns take turns, because an addition must wait for the last one to the same bin.
+    for place in range(0, size, 2):
+        label, next_label = load(labels, place), load(labels, place + 1)
+        for which in range(varying):
+            at = uint64(which * stride + place)
+            index, next_index = bins[at], bins[at + _ONE]
+            store(sums, index, load(sums, index) + label)
+            store(sums, next_index, load(sums, next_index) + next_label)
 
 
 @inlined
@@ -135,13 +151,13 @@ def _best_of(sums: Table, first: int, count: int, node: Node) -> tuple[np.float3
         top_index = where(gain > top_gain, index, top_index)
         top_gain = larger(gain, top_gain)
     gain = largest(top_gain)
-    return gain, -largest(where(top_gain == gain, filled(0) - top_index, -count))
+    return gain, smallest(where(top_gain == gain, top_index, count))
 
 
 @inlined
-def _open_bins(column: int, node: Node, gain: np.float32, space: BinSpace) -> bool:
+def _open_bins(layout: NDArray[np.int32], node: Node, gain: np.float32, space: BinSpace) -> bool:
     """Mark the bins in which a split might reach `gain`. False if there are none."""
-    first, inner = space.layout[_FIRST_BIN, column], space.layout[_EDGES, column] - 1
+    first, inner = layout[_FIRST_BIN], layout[_EDGES] - 1
     found = False
     for start in range(0, inner, WIDTH):
         edge = first + start
@@ -149,53 +165,54 @@ def _open_bins(column: int, node: Node, gain: np.float32, space: BinSpace) -> bo
         if as_bits(promising):
             bits = as_bits(promising & admissible(space.sums, edge + 1, edge, node))
             while bits:
-                space.opened[np.uint64(edge + 1) + trailing_zeros(bits)] = 1
+                space.opened[uint64(edge + 1) + trailing_zeros(bits)] = 1
                 bits &= bits - _ONE
                 found = True
     return found
 
 
 @inlined
-def _add_up_open_bins(column: int, size: int, labels: Table, space: BinSpace) -> None:
-    """Add the rows of opened bins by code, and note which codes occur."""
-    count = np.uint64(0)
-    for place in range(size):
+def _index_open_rows(layout: NDArray[np.int32], size: int, space: BinSpace) -> None:
+    """File the rows of the opened bins under their codes, and close the bins."""
+    codes, bins, count = space.codes[layout[_CODES_AT] :], space.bins[layout[_BINS_AT] :], uint64(0)
+    for place in range(uint64(size)):
         space.places[count] = place
-        count += space.opened[np.uint32(space.bins[place, column])]
+        count += space.opened[uint32(bins[place])]
     for which in range(count):
+        keep_rolled()
         place = space.places[which]
-        code = np.uint64(space.codes[place, column])
-        store(space.sums_by_code, code, load(space.sums_by_code, code) + load(labels, place))
-        space.bin_of_code[code] = space.bins[place, column]
-        word = code >> np.uint64(6)
-        space.present[word] |= _ONE << (code & np.uint64(63))
-        space.present_words[word >> np.uint64(6)] |= _ONE << (word & np.uint64(63))
+        code = uint64(codes[place])
+        space.earlier_with_code[place], space.last_with_code[code] = space.last_with_code[code], place
+        word = code >> uint64(6)
+        space.present[word] |= _ONE << (code & uint64(63))
+        space.present_words[word >> uint64(6)] |= _ONE << (word & uint64(63))
+    for index in range(uint64(layout[_FIRST_BIN]), uint64(layout[_FIRST_BIN] + layout[_EDGES])):
+        space.opened[index] = 0
 
 
 @inlined
-def _list_cuts(column: int, space: BinSpace) -> int:
-    """Walk up the codes that occur, listing the left sums of a cut after each. Leaves the space clean."""
+def _list_cuts(layout: NDArray[np.int32], labels: Table, space: BinSpace) -> int:
+    """Walk up the filed codes, listing the left sums of a cut after each. Leaves the index empty."""
     count, current_bin, left = 0, 0, filled(0)
-    for block in range(space.layout[_LOWEST, column] >> 12, (space.layout[_HIGHEST, column] >> 12) + 1):
+    for block in range(layout[_LOWEST] >> 12, (layout[_HIGHEST] >> 12) + 1):
         words, space.present_words[block] = space.present_words[block], 0
         while words:
-            word = np.uint64(block << 6) + trailing_zeros(words)
+            word = uint64(block << 6) + trailing_zeros(words)
             words &= words - _ONE
             bits, space.present[word] = space.present[word], 0
             while bits:
-                code = (word << np.uint64(6)) + trailing_zeros(bits)
+                code = (word << uint64(6)) + trailing_zeros(bits)
                 bits &= bits - _ONE
-                if space.bin_of_code[code] != current_bin:
-                    current_bin = space.bin_of_code[code]
-                    left = load(space.sums, current_bin - 1)
-                left = left + load(space.sums_by_code, code)
-                store(space.sums_by_code, code, filled(0))
+                place, space.last_with_code[code] = space.last_with_code[code], -1
+                own_bin = space.bins[uint64(layout[_BINS_AT] + place)]
+                if own_bin != current_bin:
+                    current_bin, left = own_bin, load(space.sums, own_bin - 1)
+                while place >= 0:
+                    left = left + load(labels, place)
+                    place = space.earlier_with_code[uint32(place)]
                 store(space.cuts, count, left)
-                space.cut_codes[count] = code
+                space.cut_codes[uint64(count)] = code
                 count += 1
-    first = space.layout[_FIRST_BIN, column]
-    for index in range(np.uint64(first), np.uint64(first + space.layout[_EDGES, column])):
-        space.opened[index] = 0
     return count
 
 
@@ -205,32 +222,30 @@ def search_by_bins(
     rows: Rows,
     labels: Table,
     node: Node,
-    columns: Any,
+    columns: NDArray[np.int32],
     first_candidate: int,
-    width: int,
     best: Split,
     scores: NDArray[np.float32],
     space: BinSpace,
 ) -> Split:
-    """Improve on `best` with the first `width` of eight columns, and score each by its best edge."""
-    layout, sums = space.layout, space.sums
-    varying = _lay_out_bins(codes, rows, columns, width, space)
+    """Improve on `best` with up to eight columns, and score each by its best edge."""
+    sums = space.sums
+    varying = _lay_out_bins(codes, rows, columns, space)
     _fill_bins(len(rows), labels, varying, space)
     for which in range(varying):
-        column = np.uint32(layout[_VARYING, which])
-        first, edges = layout[_FIRST_BIN, column], layout[_EDGES, column]
+        layout = space.layout[which]
+        first, candidate = layout[_FIRST_BIN], first_candidate + layout[_CANDIDATE]
         left = filled(0)
-        for index in range(first, first + edges):
+        for index in range(first, first + layout[_EDGES]):
             left = left + load(sums, index)
             store(sums, index, left)
-        gain, edge = _best_of(sums, first, edges, node)
-        code = min(layout[_LOWEST, column] + (edge << layout[_SHIFT, column]), layout[_HIGHEST, column] - 1)
-        scores[first_candidate + column] = gain
-        best = better(best, gain, first_candidate + column, code)
+        scores[candidate], edge = _best_of(sums, first, layout[_EDGES], node)
+        code = min(layout[_LOWEST] + (edge << layout[_SHIFT]), layout[_HIGHEST] - 1)
+        best = better(best, scores[candidate], candidate, code)
     for which in range(varying):
-        column = np.uint32(layout[_VARYING, which])
-        if layout[_SHIFT, column] > 0 and _open_bins(column, node, best.gain, space):
-            _add_up_open_bins(column, len(rows), labels, space)
-            gain, cut = _best_of(space.cuts, 0, _list_cuts(column, space), node)
-            best = better(best, gain, first_candidate + column, space.cut_codes[cut])
+        layout = space.layout[which]
+        if layout[_SHIFT] > 0 and _open_bins(layout, node, best.gain, space):
+            _index_open_rows(layout, len(rows), space)
+            gain, cut = _best_of(space.cuts, 0, _list_cuts(layout, labels, space), node)
+            best = better(best, gain, first_candidate + layout[_CANDIDATE], space.cut_codes[cut])
     return best

@@ -79,7 +79,7 @@ class RegressionForest(RegressorMixin, BaseForest):
         """Grow the forest. Whole `clusters` are drawn together, and rows in `certify` help define the classes."""
         plan = self._grf_plan(causal=False) if self.honest else self._breiman_plan()
         check_same_index(X, y=y, sample_weight=sample_weight, clusters=clusters)
-        rows = self._read(X, sample_weight, clusters, certify)
+        rows = self._read(plan, X, sample_weight, clusters, certify)
         outcome, offset, scale = standardise(finite_vector(y, "y", rows), self._weight)
         self._keep(plan, self._grow(plan, outcome), offset, scale)
         return self

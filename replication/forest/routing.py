@@ -4,62 +4,107 @@ Positions are columns by rows. Each row meets the trees in order, so its sums do
 the trees are shared out.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uint32, uint64
 from numpy.typing import NDArray
 
-from replication.forest.trees import COLUMN, LEFT, THRESHOLD, Trees
-from replication.jit import kernel, step
+from replication.forest.lanes import WIDTH, add_row, filled, load, store, where
+from replication.forest.trees import COLUMN, LEFT, RIGHT, THRESHOLD, Trees
+from replication.jit import inlined, kernel, step
 
 Positions = NDArray[np.int32]
 _TILE = 256
+_BAND = 4 * WIDTH
+_MOST_SWEPT = 250
 
 
 class Walk(NamedTuple):
     """Up to `_TILE` rows on their way down one tree."""
 
     rows: NDArray[np.uint32]
-    leaves: NDArray[np.uint32]
+    """The rows that the tree may predict."""
+    nodes: NDArray[np.int32]
+    """Where each row of the tile is, numbered as children are."""
     moving: NDArray[np.uint32]
-    splits: NDArray[np.uint32]
 
 
 def new_walk() -> Walk:
-    return Walk(*np.empty((4, _TILE + 8), np.uint32))
+    return Walk(np.empty(_TILE + 1, np.uint32), np.empty(_TILE, np.int32), np.empty(_TILE, np.uint32))
+
+
+@inlined
+def _pass_split(nodes: Any, number: int, split: NDArray[np.int32], positions: Any) -> Any:
+    return where(
+        nodes == number, where(positions > split[THRESHOLD], filled(split[RIGHT]), split[LEFT]), nodes
+    )
+
+
+@inlined
+def _sweep(splits: NDArray[np.int32], positions: Positions, start: int, nodes: NDArray[np.int32]) -> None:
+    """Offer each split in turn to `_BAND` rows at once. In a small tree that beats following their paths."""
+    for band in range(0, len(nodes), _BAND):
+        place = min(band, len(nodes) - _BAND)
+        row = start + place
+        first = second = third = fourth = filled(0)
+        for number in range(len(splits)):
+            split = splits[number]
+            column = positions[uint32(split[COLUMN])]
+            first = _pass_split(first, number, split, load(column, row))
+            second = _pass_split(second, number, split, load(column, row + WIDTH))
+            third = _pass_split(third, number, split, load(column, row + 2 * WIDTH))
+            fourth = _pass_split(fourth, number, split, load(column, row + 3 * WIDTH))
+        store(nodes, place, first)
+        store(nodes, place + WIDTH, second)
+        store(nodes, place + 2 * WIDTH, third)
+        store(nodes, place + 3 * WIDTH, fourth)
+
+
+@inlined
+def _descend(splits: NDArray[np.int32], positions: Positions, start: int, moving: int, walk: Walk) -> None:
+    """All rows take one step before any takes the next, so that they wait for memory together."""
+    for which in range(moving):
+        walk.moving[which] = walk.rows[which] - start
+    while moving:
+        for which in range(moving):
+            place = walk.moving[which]
+            split = splits[uint32(walk.nodes[place])]
+            right = positions[uint32(split[COLUMN]), uint64(start + place)] > split[THRESHOLD]
+            walk.nodes[place] = split[uint64(LEFT + right)]
+        stepped, moving = moving, 0
+        for which in range(stepped):
+            place = walk.moving[uint64(moving)] = walk.moving[which]
+            moving += walk.nodes[place] >= 0
 
 
 @step
 def _walk_tile(
     trees: Trees, tree: int, positions: Positions, start: int, stop: int, out_of_bag: bool, walk: Walk
 ) -> int:
-    """List the rows from `start` to `stop` that the tree may predict, with their leaves, and count them.
-
-    All rows take one step before any takes the next, so that they wait for memory together.
-    """
+    """Take the rows from `start` to `stop` to their leaves, and count those that the tree may predict."""
     splits = trees.splits[trees.starts[tree] : trees.starts[tree + 1]]
-    count = np.uint64(0)
-    for row in range(np.uint64(start), np.uint64(stop)):
-        walk.rows[count] = row
-        in_bag = (
-            out_of_bag and trees.in_bag[tree, row >> np.uint64(3)] >> (row & np.uint64(7)) & np.uint64(1) > 0
-        )
-        count += np.uint64(not in_bag)
+    count = stop - start
     for place in range(count):
-        walk.moving[place] = place
-        walk.splits[place] = walk.leaves[place] = 0
-    moving = count if len(splits) else np.uint64(0)
-    while moving:
-        still_moving = np.uint64(0)
-        for which in range(moving):
-            place, split = walk.moving[which], walk.splits[which]
-            right = positions[np.uint32(splits[split, COLUMN]), walk.rows[place]] > splits[split, THRESHOLD]
-            child = splits[split, np.uint64(LEFT + right)]
-            walk.leaves[place] = ~child
-            walk.moving[still_moving], walk.splits[still_moving] = place, child
-            still_moving += np.uint64(child >= 0)
-        moving = still_moving
-    return np.int64(count)  # type: ignore[return-value]
+        walk.rows[place], walk.nodes[place] = start + place, 0 if len(splits) else ~0
+    if out_of_bag:
+        count = 0
+        for row in range(start, stop):
+            walk.rows[uint64(count)] = row
+            count += 1 - (trees.in_bag[tree, uint64(row >> 3)] >> (row & 7) & 1)
+    if len(splits) == 0:
+        return count
+    if stop - start >= _BAND and len(splits) * (stop - start) <= _MOST_SWEPT * count:
+        _sweep(splits, positions, start, walk.nodes[: stop - start])
+    else:
+        _descend(splits, positions, start, count, walk)
+    return count
+
+
+@inlined
+def _row_and_leaf(walk: Walk, start: int, which: int) -> tuple[int, int]:
+    row = walk.rows[which]
+    return row, uint32(~walk.nodes[uint64(row - start)])
 
 
 @kernel
@@ -80,12 +125,11 @@ def add_leaves(
         for tile in range(start, stop, _TILE):
             count = _walk_tile(trees, tree, positions, tile, min(tile + _TILE, stop), out_of_bag, walk)
             for place in range(count):
-                row, leaf = walk.rows[place], walk.leaves[place]
-                for moment in range(2):
-                    sums[row, moment] += leaves[leaf, moment]
-                if leaves.shape[1] > 2:
-                    for moment in range(2, 5):
-                        sums[row, moment] += leaves[leaf, moment]
+                row, leaf = _row_and_leaf(walk, tile, place)
+                if leaves.shape[1] == 2:
+                    add_row(sums, row, leaves, leaf, 2)
+                else:
+                    add_row(sums, row, leaves, leaf, 5)
 
 
 @kernel
@@ -111,18 +155,18 @@ def add_influences(
         for tile in range(start, stop, _TILE):
             count = _walk_tile(trees, tree, positions, tile, min(tile + _TILE, stop), out_of_bag, walk)
             for place in range(count):
-                row, leaf = walk.rows[place], walk.leaves[place]
+                row, leaf = _row_and_leaf(walk, tile, place)
                 influence = 0.0
                 for moment in range(leaves.shape[1]):
                     influence += gradients[row, moment] * leaves[leaf, moment]
-                local = np.uint64(row - start)
+                local = uint64(row - start)
                 group[local, 0] += 1.0
                 group[local, 1] += influence
                 group[local, 2] += influence * influence
         if (tree + 1) % group_size == 0:
             for local in range(stop - start):
                 complete = group[local, 0] == group_size
-                row = np.uint64(start + local)
+                row = uint64(start + local)
                 sums[row, 0] += complete
                 sums[row, 1] += complete * (group[local, 1] / group_size) ** 2
                 sums[row, 2] += complete * group[local, 2] / group_size
@@ -137,4 +181,5 @@ def find_leaves(
     for tile in range(0, len(leaves), _TILE):
         count = _walk_tile(trees, tree, positions, tile, min(tile + _TILE, len(leaves)), out_of_bag, walk)
         for place in range(count):
-            leaves[walk.rows[place]] = walk.leaves[place]
+            row, leaf = _row_and_leaf(walk, tile, place)
+            leaves[row] = leaf

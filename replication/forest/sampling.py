@@ -6,8 +6,10 @@ Each tree has its own stream, mixed from the seed and the tree's number, so no r
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint64
 from numpy.typing import NDArray
 
+from replication.forest.lanes import WIDTH, keep_rolled
 from replication.jit import inlined, kernel, step
 
 Stream = NDArray[np.uint64]
@@ -47,40 +49,41 @@ def new_sample(design: Design) -> Sample:
         np.empty(units, np.uint32),
         np.empty(units + 1, np.uint8),
         np.empty(units + 1, np.uint8),
-        np.empty(rows, np.uint8),
-        np.empty(rows + 1, np.uint32),
-        np.empty(rows + 1, np.uint32),
+        np.zeros(rows + WIDTH, np.uint8),
+        np.empty(rows + WIDTH, np.uint32),
+        np.empty(rows + WIDTH, np.uint32),
     )
 
 
 @step
-def _next_bits(stream: Stream) -> np.uint64:
+def _next_bits(stream: Stream) -> int:
     """SplitMix64 (Steele, Lea and Flood 2014)."""
-    bits = stream[0] + np.uint64(0x9E3779B97F4A7C15)
+    bits = stream[0] + uint64(0x9E3779B97F4A7C15)
     stream[0] = bits
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> uint64(31))
 
 
 @step
 def _restart(stream: Stream, seed: int, number: int) -> None:
     stream[0] = seed
-    stream[0] = _next_bits(stream) ^ np.uint64(number)
+    stream[0] = _next_bits(stream) ^ uint64(number)
     stream[0] = _next_bits(stream)
 
 
 @inlined
-def _below(stream: Stream, limit: int) -> np.uint64:
+def _below(stream: Stream, limit: int) -> int:
     """A uniform integer under `limit`, which is at most 2^24."""
-    return ((_next_bits(stream) >> np.uint64(24)) * np.uint64(limit)) >> np.uint64(40)
+    return ((_next_bits(stream) >> uint64(24)) * uint64(limit)) >> uint64(40)
 
 
 @inlined
 def shuffle_front(stream: Stream, items: NDArray[np.uint32], start: int, stop: int, available: int) -> None:
     """Fill `items[start:stop]` with a draw without replacement from `items[start:available]`."""
     for place in range(start, stop):
-        here = np.uint64(place)
+        keep_rolled()
+        here = uint64(place)
         other = here + _below(stream, available - place)
         items[here], items[other] = items[other], items[here]
 
@@ -88,7 +91,7 @@ def shuffle_front(stream: Stream, items: NDArray[np.uint32], start: int, stop: i
 @inlined
 def draw_candidate_count(stream: Stream, distribution: NDArray[np.float64]) -> int:
     """Invert the cumulative distribution of the count, which ends in one."""
-    uniform = np.int64(_next_bits(stream) >> np.uint64(11)) * 2.0**-53
+    uniform = int64(_next_bits(stream) >> uint64(11)) * 2.0**-53
     count = 0
     while distribution[count] <= uniform:
         count += 1
@@ -96,7 +99,7 @@ def draw_candidate_count(stream: Stream, distribution: NDArray[np.float64]) -> i
 
 
 @kernel
-def draw_sample(design: Design, tree: int, sample: Sample) -> tuple[np.int64, np.int64]:
+def draw_sample(design: Design, tree: int, sample: Sample) -> tuple[int, int]:
     """Draw a tree's rows, in ascending order, and count the growing and the estimating ones.
 
     Units are numbered from 1. Unit 0 holds the rows of weight zero, and is never drawn.
@@ -107,7 +110,7 @@ def draw_sample(design: Design, tree: int, sample: Sample) -> tuple[np.int64, np
     if design.bootstrap:
         _restart(stream, design.seed, 2 * tree)
         for _ in range(design.drawn):
-            draws[_below(stream, len(units)) + np.uint64(1)] += 1
+            draws[_below(stream, len(units)) + uint64(1)] += 1
     else:
         for place in range(len(units)):
             units[place] = place + 1
@@ -120,11 +123,11 @@ def draw_sample(design: Design, tree: int, sample: Sample) -> tuple[np.int64, np
             draws[units[place]] = 1
             estimates[units[place]] = place >= design.growing
 
-    growing = estimating = np.uint64(0)
+    growing = estimating = uint64(0)
     for row in range(len(design.unit_of_row)):
         unit = design.unit_of_row[row]
         sample.copies[row] = draws[unit]
         sample.growing[growing] = sample.estimating[estimating] = row
-        growing += np.uint64(draws[unit] > estimates[unit])
-        estimating += np.uint64(estimates[unit])
-    return np.int64(growing), np.int64(estimating)
+        growing += uint64(draws[unit] > estimates[unit])
+        estimating += uint64(estimates[unit])
+    return int64(growing), int64(estimating)

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.forest.gains import Node, Split, better, gains
@@ -28,8 +29,8 @@ from replication.forest.lanes import (
 from replication.intrinsics import trailing_zeros
 from replication.jit import inlined
 
-MOST_ROWS = 128
-_PLACE_BITS = 7
+MOST_ROWS = 64
+_PLACE_BITS = 6
 """A sort key is a code followed by this many bits for the row's place in the node."""
 
 
@@ -68,7 +69,7 @@ def search_by_sorting(
     keys, sums, size = space.keys, space.sums, len(rows)
     for place in range(size):
         store(keys, place, (gather(codes, rows[place], columns) << _PLACE_BITS) + place)
-    for pair in range(np.uint64(space.network_starts[size]), np.uint64(space.network_starts[size + 1])):
+    for pair in range(uint64(space.network_starts[size]), uint64(space.network_starts[size + 1])):
         first, second = space.comparisons[pair, 0], space.comparisons[pair, 1]
         one, other = load(keys, first), load(keys, second)
         store(keys, first, smaller(one, other))
@@ -92,5 +93,5 @@ def search_by_sorting(
 @inlined
 def best_lane(best: Split, top_gain: Any, top_code: Any, first_candidate: int) -> Split:
     gain = largest(top_gain)
-    winner = np.int64(trailing_zeros(as_bits(top_gain == gain)))
+    winner = int64(trailing_zeros(as_bits(top_gain == gain)))
     return better(best, gain, first_candidate + winner, lane(top_code, winner))

@@ -1,0 +1,69 @@
+"""Parting the rows of a node between its children, eight at a time and without branches.
+
+Rows are a slice of a longer array, which must go on for eight more places.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import int64
+from numpy.typing import NDArray
+
+from replication.forest.labels import Rows
+from replication.forest.lanes import (
+    WIDTH,
+    as_bits,
+    filled,
+    gather,
+    lane_numbers,
+    larger,
+    largest,
+    load,
+    permute,
+    smaller,
+    smallest,
+    store,
+    where,
+)
+from replication.intrinsics import popcount
+from replication.jit import inlined, step
+
+_CHOSEN_FIRST = np.argsort(~np.arange(2**WIDTH)[:, None] >> np.arange(WIDTH) & 1, kind="stable").astype(
+    np.int32
+)
+"""For each mask, the order that brings its lanes to the front."""
+
+
+@inlined
+def eight_rows(rows: Rows, place: int) -> Any:
+    """The rows from `place` on. Past the end, the first row is repeated."""
+    return where(lane_numbers() < len(rows) - place, load(rows, place), rows[0])
+
+
+@inlined
+def _append(eight: Any, chosen: Any, target: Rows, count: int) -> int:
+    bits = as_bits(chosen)
+    store(target, count, permute(eight, load(_CHOSEN_FIRST, bits)))
+    return count + int64(popcount(bits))
+
+
+@step
+def partition(codes: NDArray[Any], rows: Rows, column: int, code: int, spare: Rows) -> tuple[int, int, int]:
+    """Move rows up to `code` to the front, keeping their order. Returns how many, and the codes beside the cut."""
+    size = len(rows)
+    following = load(rows, size)
+    left, right = 0, size + WIDTH
+    below, above = filled(0), filled(2**30)
+    for place in range(0, size, WIDTH):
+        eight, real = eight_rows(rows, place), lane_numbers() < size - place
+        values = gather(codes, eight, column)
+        left = _append(eight, real & (values < code + 1), spare, left)
+        right = _append(eight, real & (values > code), spare, right)
+        below = larger(below, where(values < code + 1, values, 0))
+        above = smaller(above, where(values > code, values, 2**30))
+    for place in range(0, left, WIDTH):
+        store(rows, place, load(spare, place))
+    for place in range(0, size - left, WIDTH):
+        store(rows, left + place, load(spare, size + WIDTH + place))
+    store(rows, size, following)
+    return left, largest(below), smallest(above)

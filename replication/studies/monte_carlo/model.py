@@ -1,0 +1,68 @@
+"""The data of the paper's Monte Carlo (section 5.1), and its eight redundant encodings."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from replication.classes.certificates import dense_ranks
+
+Array = NDArray[np.float64]
+
+
+class Draw(NamedTuple):
+    """`covariates` holds the training rows, then the evaluation rows."""
+
+    covariates: Array
+    outcome: Array
+    treatment: Array
+    expected_outcome: Array
+    evaluation_effect: Array
+
+
+def state(column: Array) -> Array:
+    return np.where(column >= 0.5, 1.0, -1.0)
+
+
+def paper_effect(X: Array) -> Array:
+    return 0.20 + 0.65 * state(X[:, 0]) - 0.55 * state(X[:, 1]) + 0.10 * (X[:, 2] - 0.5)
+
+
+def paper_baseline(X: Array) -> Array:
+    return 1 + X[:, 3] + 0.5 * X[:, 4] ** 2 - 0.5 * X[:, 5]
+
+
+def draw_experiment(
+    generator: np.random.Generator,
+    training: int,
+    evaluation: int,
+    columns: int,
+    effect: Callable[[Array], Array] = paper_effect,
+) -> Draw:
+    """Uniform covariates, a fair coin for treatment, and standard normal noise."""
+    covariates = generator.random((columns, training + evaluation)).T
+    treatment = generator.integers(0, 2, training).astype(float)
+    effects, baseline = effect(covariates), paper_baseline(covariates[:training])
+    outcome = baseline + treatment * effects[:training] + generator.normal(size=training)
+    return Draw(covariates, outcome, treatment, baseline + effects[:training] / 2, effects[training:])
+
+
+def encodings(v: Array) -> list[Array]:
+    """Standardised, complemented, in other units, logged, ranked, squared, exponentiated and cubed."""
+    shifted = v - v.min()
+    return [
+        (v - v.mean()) / v.std(ddof=1),
+        v.min() + v.max() - v,
+        1000 * v + 250,
+        np.log1p(shifted),
+        dense_ranks(v).astype(float) + 1,
+        shifted**2,
+        np.exp(v),
+        shifted**3,
+    ]
+
+
+def represent(covariates: Array, columns: int, encoded: int) -> Array:
+    """The first `columns` covariates, then eight encodings of covariate number `encoded` (1 or 2)."""
+    return np.vstack([covariates.T[:columns], *encodings(covariates[:, encoded - 1])]).T
