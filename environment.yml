@@ -14,8 +14,10 @@ dependencies:
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6
+      - openpyxl==3.1.5
       - pandas==3.1.2
       - platformdirs==4.16.0
+      - pyarrow==27.0.0
       - pyyaml==6.0.5
       - scikit-learn==1.9.1
       - scipy==1.17.1

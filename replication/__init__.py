@@ -9,8 +9,14 @@ _HOMES = {
     "RegressionForest": "replication.forest.regression",
     "CausalForest": "replication.forest.causal",
     "PaperForest": "replication.rcompat.estimator",
+    "AutoDML": "replication.debiased.estimator",
+    "audit": "replication.report.audit",
 }
 __all__ = list(_HOMES)
+
+# Python binds a subpackage here when it is first imported. Doing that now leaves the name to the function.
+import_module("replication.audit")
+del globals()["audit"]
 
 
 def __getattr__(name: str) -> Any:

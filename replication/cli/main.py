@@ -3,7 +3,9 @@
 import argparse
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from replication.project import ROOT
 
@@ -61,7 +63,53 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--results", type=Path, default=Path("results"), metavar="DIR", help="default results"
         )
+    _add_user_data_commands(commands)
     return parser
+
+
+def _add_user_data_commands(commands: Any) -> None:
+    classes = commands.add_parser("classes", help="list the split classes and near copies in a data file")
+    classes.set_defaults(handler=_classes)
+    classes.add_argument("--json", action="store_true", help="print JSON")
+
+    audit = commands.add_parser("audit", help="test whether redundant columns move your own results")
+    audit.set_defaults(handler=_audit)
+    add = audit.add_argument
+    add("--outcome", required=True, metavar="Y")
+    add("--treatment", required=True, metavar="W", help="coded 0/1, true/false or yes/no")
+    add("--out", required=True, type=Path, metavar="DIR", help="for audit.json, CSV files and report.html")
+    add("--clusters", metavar="COLUMN", help="keep these groups whole, and cluster the errors")
+    add("--drop-incomplete", action="store_true", help="leave out rows without outcome, treatment or cluster")
+    add("--estimator", choices=["dml", "causal-forest"], default="dml", help="default dml")
+    add("--estimand", choices=["atet", "ate"], default="atet", type=str.lower, help="default atet")
+    add("--seeds", type=_at_least(4), default=5, metavar="N", help="fits of each variant (default 5)")
+    add("--trees", type=_at_least(1), metavar="N", help="default 500, or 2000 for a causal forest")
+    add("--top", type=float, default=0.1, metavar="SHARE", help="the size of the top set (default 0.1)")
+    add("--seed", type=_at_least(0), default=0, help="default 0")
+    add("--cores", type=_cores, default=-1, metavar="N", help="default all")
+    add("--quiet", action="store_true", help="show no progress bar")
+
+    for command in (classes, audit):
+        add = command.add_argument
+        add("file", type=Path, metavar="FILE", help="delimited text, .dta, .parquet or .xlsx")
+        add("--covariates", nargs="+", metavar="X", help="default: every column that can be one")
+        add("--exclude", nargs="+", metavar="X", help="columns that are not covariates")
+        add("--encoding", default="utf-8-sig", help="of a text file (default UTF-8)")
+        add("--decimal", choices=["point", "comma"], help="needed only if the numbers are ambiguous")
+        add("--sheet", help="of a workbook (default the first)")
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be a whole number of at least {least}, got {text!r}")
+        return int(text)
+
+    return whole_number
+
+
+def _cores(text: str) -> int:
+    return -1 if text == "all" else _at_least(1)(text)
 
 
 def _run(arguments: list[str]) -> int:
@@ -85,4 +133,18 @@ def _inspect(options: argparse.Namespace) -> int:
     from replication.cli.inspect_fit import inspect_fit
 
     print(inspect_fit(options.results, options.fit, options.fold, options.against, options.rows))
+    return 0
+
+
+def _classes(options: argparse.Namespace) -> int:
+    from replication.cli.user_data import list_classes
+
+    list_classes(options)
+    return 0
+
+
+def _audit(options: argparse.Namespace) -> int:
+    from replication.cli.user_data import audit_file
+
+    audit_file(options)
     return 0

@@ -4,12 +4,16 @@ It minimises ½ρᵀGρ − Mᵀρ + λ Σ ℓⱼ Dⱼ |ρⱼ|, where G = E[b b�
 to the dictionary. The loadings D depend on ρ, so the two are updated in turn.
 """
 
+from collections.abc import Callable
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from replication.debiased import scores
+from replication.debiased.crossfit import held_out_masks
+from replication.debiased.dictionary import dictionary
 from replication.jit import kernel
 
 Array = NDArray[np.float64]
@@ -25,6 +29,25 @@ class RieszFit(NamedTuple):
     converged: bool  # whether the last coordinate descent did
 
 
+def riesz_problem(estimand: str, treatment: Array, covariates: Array) -> tuple[Array, Array]:
+    """Each row's dictionary b, and the estimand's functional m applied to it."""
+    untreated, treated = dictionary(0.0, covariates), dictionary(1.0, covariates)
+    return dictionary(treatment, covariates), scores.functional(
+        estimand, treatment[:, None], untreated, treated
+    )
+
+
+def cross_fit_riesz(
+    fit: Callable[[Array, Array], Array], treatment: Array, covariates: Array, folds: NDArray[Any]
+) -> tuple[list[Array], Array]:
+    """Each fold's ρ, which `fit` finds from treatment and covariates, and each row's α from the ρ without it."""
+    coefficients, alpha = [], np.empty(len(treatment))
+    for held_out in held_out_masks(folds):
+        coefficients.append(fit(treatment[~held_out], covariates[~held_out]))
+        alpha[held_out] = dictionary(treatment[held_out], covariates[held_out]) @ coefficients[-1]
+    return coefficients, alpha
+
+
 def lasso_riesz(basis: Array, functional: Array, start: Array, max_sweeps: int) -> RieszFit:
     """Fit α = basis @ ρ. The first column of `basis` is the intercept, and `start` sets the first loadings."""
     size, width = basis.shape
@@ -36,7 +59,7 @@ def lasso_riesz(basis: Array, functional: Array, start: Array, max_sweeps: int) 
         moment_errors = basis * (basis @ coefficients)[:, None] - functional
         loadings = _LOADING_FLOOR + np.sqrt(np.mean(moment_errors**2, axis=0))
         previous, coefficients = coefficients, np.zeros(width)
-        converged = _coordinate_descent(gram, target, penalty * loadings, max_sweeps, coefficients)
+        converged = _coordinate_descent(gram, target.copy(), penalty * loadings, max_sweeps, coefficients)
         coefficients[np.abs(coefficients) < _NEGLIGIBLE] = 0
         if np.linalg.norm(coefficients - previous) <= _NEGLIGIBLE:
             break
@@ -54,16 +77,18 @@ def _moments(basis: Array, functional: Array) -> tuple[Array, Array]:
 
 @kernel
 def _coordinate_descent(gram: Array, target: Array, penalty: Array, max_sweeps: int, rho: Array) -> bool:
+    """From ρ = 0. `target` becomes M − Gρ, so that a coefficient that stays at zero costs nothing."""
     for _ in range(max_sweeps):
         moved = 0.0
         for j in range(len(rho)):
-            previous, rho[j] = rho[j], 0.0
-            residual = target[j]
-            for k in range(len(rho)):
-                residual -= gram[j, k] * rho[k]
-            if abs(residual) > penalty[j] and gram[j, j] > 0:
-                rho[j] = (residual - np.sign(residual) * penalty[j]) / gram[j, j]
-            moved += abs(rho[j] - previous)
+            pull, updated = target[j] + gram[j, j] * rho[j], 0.0
+            if abs(pull) > penalty[j] and gram[j, j] > 0:
+                updated = (pull - np.sign(pull) * penalty[j]) / gram[j, j]
+            change, rho[j] = updated - rho[j], updated
+            if change != 0:
+                moved += abs(change)
+                for k in range(len(rho)):
+                    target[k] -= gram[j, k] * change
         if moved < _SWEEP_TOLERANCE:
             return True
     return False

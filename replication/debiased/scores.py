@@ -10,6 +10,7 @@ from replication.debiased.crossfit import Predictions
 from replication.files import Columns
 
 Array = NDArray[np.float64]
+Labels = NDArray[np.intp]
 CRITICAL_VALUE = NormalDist().inv_cdf(0.975)
 
 
@@ -23,8 +24,10 @@ class Effect(NamedTuple):
         return self.estimate - CRITICAL_VALUE * self.se, self.estimate + CRITICAL_VALUE * self.se
 
 
-def score_table(treatment: Array, outcome: Array, predictions: Predictions, alpha: Array) -> Columns:
-    """Each row's ψ = W·γ(0, X) + α·(Y − γ(W, X)), the score of E[W·γ(0, X)], beside its parts."""
+def score_table(
+    treatment: Array, outcome: Array, predictions: Predictions, alpha: Array, estimand: str = "atet"
+) -> Columns:
+    """Each row's ψ = m(γ) + α·(Y − γ(W, X)), beside its parts."""
     m0, m1 = predictions
     observed = np.where(treatment == 1, m1, m0)
     return {
@@ -35,11 +38,16 @@ def score_table(treatment: Array, outcome: Array, predictions: Predictions, alph
         "m1": m1,
         "contrast": m1 - m0,
         "alpha": alpha,
-        "psi": treatment * m0 + alpha * (outcome - observed),
+        "psi": functional(estimand, treatment, m0, m1) + alpha * (outcome - observed),
     }
 
 
-def atet(scores: Columns) -> Effect:
+def functional(estimand: str, treatment: Array, untreated: Array, treated: Array) -> Array:
+    """m(γ), from γ(0, X) and γ(1, X). For the ATET its mean is the part that is not observed, E[W·γ(0, X)]."""
+    return treatment * untreated if estimand == "atet" else treated - untreated
+
+
+def atet(scores: Columns, clusters: Labels | None = None) -> Effect:
     """(mean(WY) − mean(ψ)) / mean(W), with the delta method's standard error.
 
     As in Chernozhukov, Newey and Singh, covariances that involve ψ divide by n, and the others by n − 1.
@@ -48,5 +56,22 @@ def atet(scores: Columns) -> Effect:
     share = treatment.mean()
     estimate = (np.mean(treatment * scores["outcome"]) - psi.mean()) / share
     treated_part = treatment * (scores["outcome"] - estimate) / share
-    variance = np.var(treated_part - psi / share) + np.var(treated_part) / (size - 1)
-    return Effect(float(estimate), float(np.sqrt(variance / size)))
+    variance = (
+        _variance_of_mean(treated_part - psi / share, clusters) + np.var(treated_part) / (size - 1) / size
+    )
+    return Effect(float(estimate), float(np.sqrt(variance)))
+
+
+def ate(scores: Columns, clusters: Labels | None = None) -> Effect:
+    return Effect(float(scores["psi"].mean()), float(np.sqrt(_variance_of_mean(scores["psi"], clusters))))
+
+
+ESTIMANDS = {"atet": atet, "ate": ate}
+
+
+def _variance_of_mean(values: Array, clusters: Labels | None) -> float:
+    """`clusters` are numbered from 0 without gaps."""
+    if clusters is None:
+        return float(np.var(values) / len(values))
+    totals = np.bincount(clusters, values - values.mean())
+    return float(len(totals) * np.var(totals, ddof=1) / len(values) ** 2)

@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
+from replication.audit.measures import sign_changes
 from replication.files import replacing
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -33,3 +36,15 @@ def panels(
 def save_figure(figure: Figure, path: Path) -> None:
     with replacing(path) as partial:
         figure.savefig(partial, dpi=160)
+
+
+def plot_sign_changes(
+    axes: Axes, first: NDArray[np.float64], second: NDArray[np.float64], title: str
+) -> None:
+    """Two fits' effects against each other, with the rows that change sign in colour."""
+    changed = sign_changes(first, second)
+    for rows, colour, label in [(~changed, GREY, "Same sign"), (changed, ORANGE, "Sign changes")]:
+        axes.plot(first[rows], second[rows], ".", color=colour, ms=3, alpha=0.6, label=label)
+    axes.axhline(0, color="black", linewidth=0.5)
+    axes.axvline(0, color="black", linewidth=0.5)
+    axes.set_title(f"{title}: {changed.mean():.1%} change sign")

@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from replication.audit.measures import sign_changes
 from replication.audit.variants import VARIANTS
 from replication.frames import read_frame
-from replication.report.figures import BLUE, GREEN, GREY, ORANGE, PINK, panels, save_figure
+from replication.report.figures import BLUE, GREEN, GREY, ORANGE, PINK, panels, plot_sign_changes, save_figure
 from replication.studies.job_training.folds import read_fit
 from replication.studies.job_training.layout import Fit, case_label
 from replication.studies.job_training.tables import CASE
@@ -76,14 +75,7 @@ def _contrasts(comparisons: pd.DataFrame, results: Path) -> Figure:
     for axes, pair in zip(grid, pairs.itertuples(), strict=True):
         fit = Fit(pair.sample, pair.spec, pair.variant, pair.seed)
         full, reduced = (read_fit(f.fold_files(results))["contrast"] for f in (fit.baseline(fit.seed), fit))
-        changed = sign_changes(full, reduced)
-        for rows, colour, label in [(~changed, GREY, "Same sign"), (changed, ORANGE, "Sign changes")]:
-            axes.plot(
-                full[rows] / 1000, reduced[rows] / 1000, ".", color=colour, ms=3, alpha=0.6, label=label
-            )
-        axes.axhline(0, color="black", linewidth=0.5)
-        axes.axvline(0, color="black", linewidth=0.5)
-        axes.set_title(f"{case_label(fit.sample, fit.spec)}: {changed.mean():.1%} change sign")
+        plot_sign_changes(axes, full / 1000, reduced / 1000, case_label(fit.sample, fit.spec))
     figure.supxlabel(f"{VARIANTS[pair.baseline].label}: contrast in thousands of dollars", fontsize=9)
     figure.supylabel(VARIANTS[pair.variant].label, fontsize=9)
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, markerscale=3)

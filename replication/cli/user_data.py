@@ -1,0 +1,87 @@
+"""`replication classes` and `replication audit`."""
+
+import argparse
+import json
+import sys
+import warnings
+
+import pandas as pd
+from tabulate import tabulate
+
+from replication.audit.findings import describe_redundancy, redundancy_as_dict
+from replication.audit.redundancy import find_redundancy
+from replication.audit.screening import screen
+from replication.audit.table import choose_columns
+from replication.cli.read_table import read_table
+from replication.report.audit import audit
+from replication.report.classes import class_table, near_copy_table
+from replication.report.tables import Table
+
+
+def list_classes(options: argparse.Namespace) -> None:
+    frame, notes = _read(options)
+    chosen = choose_columns(frame, _names(options.covariates, frame), _names(options.exclude, frame) or ())
+    covariates, left_out = screen(chosen, {}, chosen=options.covariates is not None)
+    redundancy = find_redundancy(covariates)
+    classes, chances, near_copies = redundancy.classes, redundancy.offer_chances(), redundancy.near_copies
+    if options.json:
+        print(
+            json.dumps(
+                redundancy_as_dict(classes, chances, near_copies) | {"notes": notes + left_out}, indent=2
+            )
+        )
+        return
+    tables = [class_table(classes, chances), *([near_copy_table(near_copies)] if near_copies else [])]
+    print(
+        "\n".join([*describe_redundancy(classes, near_copies), *notes, *left_out]),
+        *map(_as_text, tables),
+        sep="\n\n",
+    )
+
+
+def audit_file(options: argparse.Namespace) -> None:
+    from replication.report.audit_files import AUDIT_FILES  # matplotlib is slow to import
+
+    if options.file.resolve() in [(options.out / name).resolve() for name in AUDIT_FILES]:
+        raise ValueError(f"--out {options.out} would overwrite {options.file}. Name another folder")
+    frame, notes = _read(options)
+    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}.", file=sys.stderr)
+    found = audit(
+        frame,
+        options.outcome,
+        options.treatment,
+        _names(options.covariates, frame),
+        exclude=_names(options.exclude, frame) or (),
+        clusters=options.clusters,
+        drop_incomplete=options.drop_incomplete,
+        estimator=options.estimator,
+        estimand=options.estimand,
+        n_seeds=options.seeds,
+        n_estimators=options.trees,
+        top=options.top,
+        n_jobs=options.cores,
+        random_state=options.seed,
+        out=options.out,
+        notes=notes,
+        verbose=not options.quiet,
+    )
+    print(f"{found.summary()}\nReport: {options.out / 'report.html'}")
+
+
+def _read(options: argparse.Namespace) -> tuple[pd.DataFrame, list[str]]:
+    decimal = {"point": ".", "comma": ","}.get(options.decimal)
+    return read_table(options.file, options.encoding, decimal, options.sheet)
+
+
+def _names(words: list[str] | None, frame: pd.DataFrame) -> list[str] | None:
+    """Names may be separated by spaces or by commas."""
+    if words is None:
+        return None
+    return [name for word in words for name in ([word] if word in frame else word.split(",")) if name]
+
+
+def _as_text(table: Table) -> str:
+    (panel,) = table.panels.values()
+    aligned = ["left" if i < table.text_columns else "right" for i in range(panel.shape[1])]
+    body = tabulate(panel.to_numpy(), list(panel.columns), disable_numparse=True, colalign=aligned)
+    return "\n".join(filter(None, [table.title, body, table.notes]))

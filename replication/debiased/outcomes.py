@@ -1,0 +1,92 @@
+"""The outcome stage on a user's data: folds, and one model for each treatment arm."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from replication.debiased.crossfit import Predictions, cross_fit, held_out_masks
+from replication.debiased.representer import filled
+
+Array = NDArray[np.float64]
+_LEAST_ARM = 2
+
+
+def random_folds(
+    treatment: Array, clusters: NDArray[np.intp] | None, count: int, generator: np.random.Generator
+) -> NDArray[np.intp]:
+    """Folds from 1. Rows, or whole clusters, are dealt out in order of treatment, so every fold gets both arms."""
+    units = np.arange(len(treatment)) if clusters is None else clusters
+    treated_share = np.bincount(units, treatment) / np.bincount(units)
+    if len(treated_share) < count:
+        kind = "rows" if clusters is None else "clusters"
+        raise ValueError(f"{count} folds need at least as many {kind}, but there are {len(treated_share)}")
+    order = np.lexsort([generator.random(len(treated_share)), treated_share])
+    return (np.argsort(order) % count + 1)[units]
+
+
+def check_folds(folds: NDArray[Any], treatment: Array, clusters: NDArray[np.intp] | None) -> None:
+    if clusters is not None and (pd.Series(folds).groupby(clusters).nunique() > 1).any():
+        raise ValueError("folds must keep each cluster whole")
+    for label, held_out in zip(np.unique(folds), held_out_masks(folds), strict=True):
+        treated, controls = int(treatment[~held_out].sum()), int((1 - treatment[~held_out]).sum())
+        if min(treated, controls) < _LEAST_ARM:
+            raise ValueError(
+                f"too few rows: the folds other than {label} hold {treated} treated and {controls} controls, "
+                f"and each arm needs at least {_LEAST_ARM}"
+            )
+
+
+def predict_by_arm(
+    model: Any,
+    covariates: pd.DataFrame,
+    treatment: Array,
+    outcome: Array,
+    folds: NDArray[Any],
+    generator: np.random.Generator,
+) -> Predictions:
+    """Cross-fit a clone of `model` in each arm. No product w·x is formed, so none can become a candidate."""
+    if not get_tags(model).input_tags.allow_nan:
+        covariates = filled(covariates)
+    # Classes certified on every row, and not only an arm's, route the held-out rows alike under any encoding.
+    extra = {"certify": covariates} if has_fit_parameter(model, "certify") else {}
+    unseeded = [
+        name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
+    ]
+
+    def fit_arm(rows: NDArray[np.intp]) -> Any:
+        seeds = {name: int(generator.integers(2**31)) for name in unseeded}
+        return clone(model).set_params(**seeds).fit(covariates.iloc[rows], outcome[rows], **extra)
+
+    rows = np.arange(len(outcome), dtype=np.float64)
+    arm_and_row = np.column_stack([np.repeat([0.0, 1.0], len(rows)), np.tile(rows, 2)])
+    predictions = cross_fit(
+        lambda train, _: _ByArm(fit_arm, covariates, train), arm_and_row, treatment, outcome, folds
+    )
+    if not np.isfinite(predictions).all():
+        raise ValueError("outcome_model predicted a missing or infinite value")
+    return predictions
+
+
+class _ByArm:
+    """A model whose inputs are (arm, row number) pairs. It fits an arm's model when that arm is predicted."""
+
+    def __init__(
+        self, fit_arm: Callable[[NDArray[np.intp]], Any], covariates: pd.DataFrame, training: Array
+    ) -> None:
+        self.fit_arm, self.covariates, self.training = fit_arm, covariates, training.astype(np.intp)
+
+    def predict(self, queries: Array) -> Array:
+        predictions = np.empty(len(queries))
+        for arm in (0, 1):
+            asked = queries[:, 0] == arm
+            model = self.fit_arm(self.training[self.training[:, 0] == arm, 1])
+            predictions[asked] = np.ravel(
+                model.predict(self.covariates.iloc[queries[asked, 1].astype(np.intp)])
+            )
+        return predictions

@@ -1,0 +1,138 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from replication.cli.main import main
+from replication.cli.read_table import read_table
+
+RNG = np.random.default_rng(0)
+CLEAN = pd.DataFrame(
+    {
+        "y": RNG.normal(2000, 900, 80).round(2),
+        "w": 1.0 * RNG.integers(2, size=80),
+        "age": 1.0 * RNG.integers(20, 60, 80),
+        "wage": np.where(RNG.random(80) < 0.1, np.nan, RNG.lognormal(size=80)),
+        "town": RNG.choice(["köln", "bonn, west", "ulm"], 80),
+    },
+    pd.RangeIndex(1, 81),
+)
+
+
+def text(frame=CLEAN, **options):
+    return frame.to_csv(index=False, **options)
+
+
+def read(path, encoding="utf-8-sig", decimal=None):
+    return read_table(path, encoding, decimal, None)[0]
+
+
+RESAVED = {
+    "clean": text(),
+    "semicolons and decimal commas": text(sep=";", decimal=","),
+    "quoted decimal commas": text(decimal=","),
+    "tabs": text(sep="\t"),
+    "bars": text(sep="|"),
+    "spaces": text(sep=" ", na_rep="NA"),
+    "Windows": "\ufeff" + text(lineterminator="\r\n"),
+    "old Mac": text(lineterminator="\r"),
+    "title": "Survey, second wave\n\n" + text(),
+    "padded title": "Survey;;;;\n;;;;\n" + text(sep=";", decimal=","),
+    "empty rows": text().replace("\n", "\n\n,,,,\n  \n", 3),
+    "trailing separators": text().replace("\n", ",\n"),
+    "letter case and words": text(
+        CLEAN.assign(town=CLEAN["town"].str.upper(), w=CLEAN["w"].map({1: "Yes", 0: "NO"}))
+    ),
+    "thousands": text(CLEAN.assign(y=CLEAN["y"].map("{:,.2f}".format)), na_rep="."),
+}
+
+
+@pytest.mark.parametrize("name", RESAVED)
+def test_a_resaved_file_reads_the_same(tmp_path, name):
+    (tmp_path / "data.csv").write_bytes(RESAVED[name].encode())
+    pd.testing.assert_frame_equal(read(tmp_path / "data.csv"), CLEAN, check_exact=True)
+
+
+def test_stata_parquet_and_excel_read_the_same_and_name_numbers_stored_as_text(tmp_path):
+    frame = CLEAN.assign(age=CLEAN["age"].astype(str))
+    frame.to_stata(tmp_path / "data.dta", write_index=False, version=118)
+    frame.to_parquet(tmp_path / "data.parquet")
+    frame.to_excel(tmp_path / "data.xlsx", index=False, startrow=2, startcol=1)
+    for path in tmp_path.iterdir():
+        found, notes = read_table(path, "utf-8", None, None)
+        pd.testing.assert_frame_equal(found, CLEAN, check_dtype=False, rtol=1e-14)
+        assert notes == ["Column 'age' has numbers stored as text, which were read as numbers."]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", text().encode("cp1252"), "--encoding"),
+        ("a.csv", text().encode("utf-16"), "--encoding"),
+        ("a.csv", text(header=False).encode(), "needs a header"),
+        ("a.csv", (text() + "1,0,30\n").encode(), "Expected 5 columns, got 3"),
+        ("a.csv", b"y;w;x\n1.234;1;2\n2.500;0;3\n", "'1.234' in column 'y' could have"),
+        ("a.csv", b"y;w;x\n1.2;1;2,5\n2.5;0;3\n", "'y' has decimal points and column 'x' decimal commas"),
+        ("a.csv", b"y,w,x,x\n1,1,2,3\n", "more than one column named 'x'"),
+        (
+            "a.csv",
+            text(CLEAN.assign(age=CLEAN["age"].map("${}".format))).encode(),
+            "'age' has numbers stored as text",
+        ),
+        ("a.csv", text(CLEAN.rename(columns={"y": "y1"})).encode(), "no column 'y'"),
+        ("a.csv", b"", "empty"),
+        ("a.csv", b"y,w,x\n", "no rows"),
+        ("a.xlsx", b"junk", "a.xlsx"),
+        ("a.dta", b"junk", "a.dta"),
+        ("a.parquet", b"junk", "a.parquet"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unclear_file_gets_a_message_that_names_the_cause(tmp_path, capsys, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    assert (
+        main(["audit", str(tmp_path / name), "--outcome", "y", "--treatment", "w", "--out", str(tmp_path)])
+        == 2
+    )
+    assert message in capsys.readouterr().err
+
+
+def test_the_options_settle_what_is_ambiguous(tmp_path):
+    (tmp_path / "a.csv").write_bytes("größe;w\n1.234;1\n".encode("cp1252"))
+    assert read(tmp_path / "a.csv", "cp1252", ",").loc[1, "größe"] == 1234
+    assert read(tmp_path / "a.csv", "cp1252", ".").loc[1, "größe"] == 1.234
+
+
+def test_classes_lists_each_class_with_its_chances(tmp_path, capsys):
+    (tmp_path / "a.csv").write_text(text(CLEAN[["age", "wage"]].assign(agesq=CLEAN["age"] ** 2)))
+    assert main(["classes", str(tmp_path / "a.csv"), "--json"]) == 0
+    listed = json.loads(capsys.readouterr().out)
+    assert listed["classes"] == [["age", "agesq"], ["wage"]]
+    chances = pd.DataFrame(listed["offer_chances"])
+    assert chances["random_forest_with_copies"].tolist() == pytest.approx([2 / 3, 1 / 3])
+    assert chances["random_forest_without_copies"].tolist() == pytest.approx([1 / 2, 1 / 2])
+
+
+def test_markup_and_formulas_in_names_stay_text(tmp_path, capsys):
+    names = {"y": "$y_{$<b>", "age": "=1+1", "wage": "<script>\x1b[31m"}
+    frame = CLEAN.assign(**{"@SUM(A1)": -CLEAN["age"], "+twice": 2 * CLEAN["wage"]}).rename(columns=names)
+    (tmp_path / "a.csv").write_text(text(frame), encoding="utf-8")
+    arguments = ["--outcome", names["y"], "--treatment", "w", "--trees", "5", "--out", str(tmp_path / "out")]
+    assert main(["audit", str(tmp_path / "a.csv"), *arguments]) == 0
+    assert "\x1b" not in capsys.readouterr().out
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert "<b>" not in page
+    assert ["=1+1", "@SUM(A1)"] in json.loads((tmp_path / "out/audit.json").read_text(encoding="utf-8"))[
+        "classes"
+    ]
+    assert [set("=@") & set(path.read_text()) for path in (tmp_path / "out").glob("*.csv")] == [set()] * 3
+
+
+def test_the_input_is_never_overwritten(tmp_path, capsys):
+    (tmp_path / "effects.csv").write_text(text(), encoding="utf-8")
+    arguments = ["--outcome", "y", "--treatment", "w", "--out", str(tmp_path)]
+    assert main(["audit", str(tmp_path / "effects.csv"), *arguments]) == 2
+    assert "would overwrite" in capsys.readouterr().err
