@@ -9,11 +9,12 @@ DoubleML is skipped unless it is installed. The 401(k) data come from the packag
 import argparse
 import time
 import warnings
+from functools import partial
 from importlib.util import find_spec
+from multiprocessing import Pool
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from tabulate import tabulate
@@ -85,9 +86,8 @@ def coverage(options: argparse.Namespace) -> None:
     for design in options.designs or DESIGNS:
         for estimand in ("atet", "ate"):
             settings = learner, design, estimand, options.rows, options.trees or 100
-            fits = Parallel(options.threads)(
-                delayed(replicate)(*settings, r) for r in range(options.replications)
-            )
+            with Pool(options.threads) as pool:
+                fits = pool.map(partial(replicate, *settings), range(options.replications))
             estimates, errors = np.transpose(fits)
             misses = estimates - true_effect(design, estimand)
             covered = 100 * np.mean(np.abs(misses) <= CRITICAL_VALUE * errors)

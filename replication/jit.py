@@ -47,7 +47,7 @@ class _SharedCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         folder = _cache_folder(Path(inspect.getfile(function)).parent)
-        self._lock = FileLock(folder / "lock")
+        self._lock_file = folder / "lock"
         config: Any = numba.config
         users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
         try:
@@ -56,7 +56,7 @@ class _SharedCache(FunctionCache):
             config.CACHE_DIR = users_folder
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError), self._lock:
+        with suppress(OSError), FileLock(self._lock_file):  # made here, since a lock does not survive a fork
             super().save_overload(sig, data)
 
 

@@ -1,6 +1,6 @@
 """The forest of randomForest 4.6-14, bit for bit, without the start-up cost of scikit-learn."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,18 +29,13 @@ class OriginalForest:
         scratch = allocate_scratch(data)
         batch_size = min(self.trees, max(1, _ROWS_PER_BATCH // len(outcome)))
         capacity = 2 * len(outcome) * batch_size
-        left, column, value = np.empty(capacity, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity)
+        nodes: list[NDArray[Any]] = [np.empty(capacity, kind) for kind in (np.uint32, np.uint32, float, bool)]
         self.batches = []
         with borrowed_stream(self.generator) as stream:
             for grown in range(0, self.trees, batch_size):
-                count = min(batch_size, self.trees - grown)
-                root, stray_rows = np.zeros(count + 1, np.int64), np.zeros(count, np.int64)
-                room = Trees(root, left, column, value, stray_rows)
-                grow_trees(data, scratch, stream, self.mtry, centre, room)
-                used = slice(root[-1])
-                self.batches.append(
-                    Trees(root, left[used].copy(), column[used].copy(), value[used].copy(), stray_rows)
-                )
+                root = np.zeros(min(batch_size, self.trees - grown) + 1, np.int64)
+                grow_trees(data, scratch, stream, self.mtry, centre, Trees(root, *nodes))
+                self.batches.append(Trees(root, *(array[: root[-1]].copy() for array in nodes)))
         return self
 
     def predict(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -55,4 +50,10 @@ class OriginalForest:
     @property
     def stray_rows(self) -> NDArray[np.int64]:
         """For each tree, the number of leaves that hold a row from elsewhere."""
-        return np.concatenate([batch.stray_rows for batch in self.batches])
+        return np.concatenate([np.add.reduceat(batch.stray, batch.root[:-1]) for batch in self.batches])
+
+    def bypass_stray_rows(self) -> Self:
+        """Send every query past the leaves that hold a stray row, and change nothing else."""
+        for batch in self.batches:
+            batch.value[batch.stray] = -np.inf
+        return self

@@ -24,7 +24,7 @@ class Trees(NamedTuple):
     left: NDArray[np.uint32]  # by node, counted from its root; 0 in a leaf. The right child follows the left.
     column: NDArray[np.uint32]
     value: NDArray[np.float64]  # a split's threshold, or a leaf's mean
-    stray_rows: NDArray[np.int64]  # by tree: the leaves that hold a row from elsewhere
+    stray: NDArray[np.bool_]  # by node: a split whose left child holds a row from elsewhere
 
 
 @kernel
@@ -32,7 +32,7 @@ def grow_trees(
     data: Training, scratch: Scratch, stream: Stream, mtry: int, centre: float, trees: Trees
 ) -> None:
     size = len(scratch.rows)
-    for tree in range(len(trees.stray_rows)):
+    for tree in range(len(trees.root) - 1):
         for place in range(size):
             scratch.rows[place] = scratch.draws[place] = index_below(stream, size)
         scratch.scanned_node[:] = -1
@@ -60,6 +60,7 @@ def _grow_node(
     start, size = scratch.stretch[uint64(node), 0], scratch.stretch[uint64(node), 1]
     rows = scratch.rows[start : start + size]
     slot = uint64(trees.root[tree] + node)
+    trees.stray[slot] = False
     column, cut, last_drawn = -1, Cut(-1, 0, 0), -1
     if size > NODE_SIZE or node == 0:
         column, cut, last_drawn = search(data, scratch, stream, rows, node, mtry)
@@ -73,7 +74,7 @@ def _grow_node(
         left_count -= 1
     elif left_count == 0:
         _put_stray_row_first(data, scratch, rows, start, last_drawn)
-        trees.stray_rows[tree] += 1
+        trees.stray[slot] = True
         left_count = 1
     trees.left[slot], trees.column[slot], trees.value[slot] = child, column, threshold
     children = scratch.stretch[uint64(child) :]

@@ -13,7 +13,7 @@ def add_leaf_means(trees: Trees, columns: NDArray[np.float64], totals: NDArray[n
     """Add each tree's prediction to `totals`, in tree order. `columns` is the query matrix, transposed."""
     size = len(totals)
     walking, nodes = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    for tree in range(len(trees.stray_rows)):
+    for tree in range(len(trees.root) - 1):
         root = trees.root[tree]
         left, column, value = trees.left[root:], trees.column[root:], trees.value[root:]
         for row in range(size):

@@ -9,7 +9,7 @@ from replication.rcompat.quicksort import STACK_SIZE
 
 # An ordering is sparse if at most this share of the rows is off its most common rank.
 _SPARSE_SHARE = 0.125
-# Orderings past this bit share it, and it is always set.
+# Orderings that get no bit of their own share this one, which is always set.
 _LAST_BIT = 63
 
 
@@ -69,14 +69,7 @@ def encode(matrix: NDArray[np.float64], centred_outcome: NDArray[np.float64]) ->
     level_count = ranks.max(axis=1) + np.uint32(1)
     mode = np.array([np.bincount(row).argmax() for row in ranks], dtype=np.uint32)
 
-    bit = np.uint64(1) << np.minimum(np.arange(len(ranks)), _LAST_BIT).astype(np.uint64)
-    off_mode = np.full(size, 1 << _LAST_BIT, dtype=np.uint64)
-    binary = sparse = np.uint64(0)
-    for index in range(min(len(ranks), _LAST_BIT)):
-        differs = ranks[index] != mode[index]
-        off_mode[differs] |= bit[index]
-        binary |= bit[index] * (level_count[index] == 2)
-        sparse |= bit[index] * (differs.mean() <= _SPARSE_SHARE)
+    bit, off_mode, binary, sparse = _masks(ranks != mode[:, None], level_count == 2)
 
     # Any node's sum of units must fit above its count in 63 bits, and convert to a double exactly.
     count_bits = size.bit_length()
@@ -88,6 +81,24 @@ def encode(matrix: NDArray[np.float64], centred_outcome: NDArray[np.float64]) ->
         ordering, levels, ranks, level_count, mode, bit, off_mode, binary, sparse,
         centred_outcome, tally, count_bits, unit, inverse,
     )  # fmt: skip
+
+
+def _masks(
+    differs: NDArray[np.bool_], two_levels: NDArray[np.bool_]
+) -> tuple[NDArray[np.uint64], NDArray[np.uint64], np.uint64, np.uint64]:
+    """Bits go to the sparsest orderings first. Those off their modes in the same rows, as w·x are, share one."""
+    bit = np.full(len(differs), 1 << _LAST_BIT, dtype=np.uint64)
+    off_mode = np.full(differs.shape[1], 1 << _LAST_BIT, dtype=np.uint64)
+    binary = sparse = np.uint64(0)
+    shares, patterns = differs.mean(axis=1), dict[tuple[bytes, bool], int]()
+    for index in np.argsort(shares, kind="stable"):
+        position = patterns.setdefault((differs[index].tobytes(), two_levels[index]), len(patterns))
+        if position < _LAST_BIT:
+            bit[index] = 1 << position
+            off_mode[differs[index]] |= bit[index]
+            binary |= bit[index] * two_levels[index]
+            sparse |= bit[index] * (shares[index] <= _SPARSE_SHARE)
+    return bit, off_mode, binary, sparse
 
 
 def allocate_scratch(data: Training) -> Scratch:
