@@ -12,6 +12,7 @@ report: "workflow/report/workflow.rst"
 include: "workflow/rules/common.smk"
 include: "workflow/rules/lock.smk"
 include: "workflow/rules/job_training.smk"
+include: "workflow/rules/simulations.smk"
 include: "workflow/rules/report.smk"
 
 

@@ -17,3 +17,25 @@ properties:
     <<: *distinct_list
     items: {type: integer, minimum: 0, maximum: 2147483647}
   trees: {type: integer, minimum: 1, maximum: 100000}
+  monte_carlo:
+    type: object
+    additionalProperties: false
+    properties:
+      <<: &simulation
+        replications: {type: integer, minimum: 1, maximum: 100000}
+        batch: {type: integer, minimum: 1}
+        training: {type: integer, minimum: 200, maximum: 1000000}
+        evaluation: {type: integer, minimum: 10, maximum: 1000000}
+        trees: {type: integer, minimum: 10, maximum: 100000}
+        seed: {type: integer, minimum: 0}
+      dimensions:
+        <<: *distinct_list
+        items: {type: integer, minimum: 6, maximum: 100000}
+  theory:
+    type: object
+    additionalProperties: false
+    properties:
+      <<: *simulation
+      multiplicities:
+        <<: *distinct_list
+        items: {type: integer, minimum: 1, maximum: 100000}

@@ -10,3 +10,26 @@ variants: [full, reduced_default, reduced_fixed, canonical_full, canonical_reduc
 seeds: [1, 2, 3, 4, 5]
 # Trees for each of the five folds.
 trees: 1000
+
+# snakemake --cores all monte_carlo. Override one value with --config 'monte_carlo={replications: 10}'.
+monte_carlo:
+  replications: 100
+  # Replications in each job. Results do not depend on it.
+  batch: 4
+  # The paper's p. The seed benchmark and class sampling run at the largest.
+  dimensions: [40, 100, 250, 500]
+  training: 3000
+  evaluation: 30000
+  trees: 2000
+  seed: 2026
+
+# snakemake --cores all theory
+theory:
+  replications: 10
+  batch: 5
+  # Copies of the repeated covariate.
+  multiplicities: [1, 2, 4, 8, 16, 32, 64, 128, 256, 1024, 4096, 16384]
+  training: 2000
+  evaluation: 1000
+  trees: 400
+  seed: 2026

@@ -29,6 +29,21 @@ def paper_effect(X: Array) -> Array:
     return 0.20 + 0.65 * state(X[:, 0]) - 0.55 * state(X[:, 1]) + 0.10 * (X[:, 2] - 0.5)
 
 
+def dense_effect(X: Array) -> Array:
+    """Every covariate matters equally, and the effect has a standard deviation of a half."""
+    return 0.20 + (X - 0.5).sum(axis=1) * np.sqrt(3 / X.shape[1])
+
+
+def broad_effect(X: Array) -> Array:
+    """Twenty covariates matter equally, and the effect has a standard deviation of one."""
+    return 0.20 + (X[:, :20] - 0.5).sum(axis=1) * np.sqrt(12 / 20)
+
+
+def smooth_effect(X: Array) -> Array:
+    """A product of two sigmoids, after Wager and Athey (2018), lowered so that its sign varies."""
+    return np.prod(1 + 1 / (1 + np.exp(-20 * (X[:, :2] - 1 / 3))), axis=1) - 2.5
+
+
 def paper_baseline(X: Array) -> Array:
     return 1 + X[:, 3] + 0.5 * X[:, 4] ** 2 - 0.5 * X[:, 5]
 

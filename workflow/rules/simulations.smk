@@ -1,0 +1,63 @@
+import json
+
+
+wildcard_constraints:
+    simulation="monte_carlo|theory",
+    first=r"\d+",
+    last=r"\d+",
+
+
+def replication_settings(simulation):
+    """What a replication depends on, so that asking for more of them keeps the finished batches."""
+    settings = {name: value for name, value in config[simulation].items() if name not in ("replications", "batch")}
+    return json.dumps(settings, sort_keys=True)
+
+
+def batch_files(wildcards):
+    count, size = (config[wildcards.simulation][name] for name in ("replications", "batch"))
+    spans = [f"{first}-{min(first + size - 1, count)}" for first in range(1, count + 1, size)]
+    return [f"results/{wildcards.simulation}/batches/{span}.csv" for span in spans]
+
+
+rule simulate_monte_carlo:
+    output:
+        "results/monte_carlo/batches/{first}-{last}.csv",
+    log:
+        "logs/simulate_monte_carlo/{first}-{last}.log",
+    params:
+        **stage("studies.monte_carlo.replications:run_batch"),
+        settings=lambda wildcards: replication_settings("monte_carlo"),
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.run:q} --first {wildcards.first} --last {wildcards.last} --settings {params.settings:q}"
+        " --threads {threads} --table {output} > {log} 2>&1"
+
+
+use rule simulate_monte_carlo as simulate_theory with:
+    output:
+        "results/theory/batches/{first}-{last}.csv",
+    log:
+        "logs/simulate_theory/{first}-{last}.log",
+    params:
+        **stage("studies.theory.replications:run_batch"),
+        settings=lambda wildcards: replication_settings("theory"),
+
+
+rule collect_replications:
+    input:
+        batch_files,
+    output:
+        table="results/{simulation}/replications.csv",
+        record="results/{simulation}/settings.json",
+    log:
+        "logs/collect_replications/{simulation}.log",
+    params:
+        **stage("studies.simulations:collect"),
+        replications=lambda wildcards: config[wildcards.simulation]["replications"],
+        settings=lambda wildcards: replication_settings(wildcards.simulation),
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.run:q} --batches {input} --replications {params.replications} --settings {params.settings:q}"
+        " --table {output.table} --record {output.record} > {log} 2>&1"
