@@ -1,5 +1,6 @@
 """What all figures share: one style, and files that are the same on every run."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +34,15 @@ def panels(
     return figure, list(figure.subplots(rows, columns, squeeze=False, **shared).flat)  # type: ignore[call-overload]
 
 
+def as_png(figure: Figure) -> bytes:
+    image = BytesIO()
+    figure.savefig(image, format="png", dpi=160)
+    return image.getvalue()
+
+
 def save_figure(figure: Figure, path: Path) -> None:
     with replacing(path) as partial:
-        figure.savefig(partial, dpi=160)
+        partial.write_bytes(as_png(figure))
 
 
 def plot_sign_changes(

@@ -11,7 +11,7 @@ from replication.report.tables import Table
 
 
 class Picture(NamedTuple):
-    png: Path
+    png: Path | bytes
     caption: str
 
 
@@ -24,5 +24,7 @@ def write_page(path: Path, title: str, sections: list[Section]) -> None:
     templates = FileSystemLoader(Path(__file__).parent)
     jinja = Environment(loader=templates, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     jinja.tests["table"] = lambda block: isinstance(block, Table)
-    jinja.filters["base64"] = lambda file: base64.b64encode(file.read_bytes()).decode()
+    jinja.filters["base64"] = lambda png: base64.b64encode(
+        png if isinstance(png, bytes) else png.read_bytes()
+    ).decode()
     write_text(path, jinja.get_template("page.html").render(title=title, sections=sections))
