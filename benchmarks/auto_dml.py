@@ -30,10 +30,10 @@ DESIGNS = {
         2 * expit(2 * x[0]) + 0.5 * x[1] ** 2 + 0.5 * x[2] * x[3],
         1 + 0.5 * (x[0] > 0) + 0.5 * np.cos(x[2]),
     ),
-    # The confounder acts through its square alone, which a linear dictionary cannot balance.
-    "hidden-square": lambda x: (
-        expit(0.5 * np.minimum(x[0] ** 2, 4) - 0.5),
-        x[0] ** 2 + 0.5 * x[1],
+    # The confounder is a product, which is neither in the dictionary nor easy for a forest.
+    "product": lambda x: (
+        expit(0.7 * np.clip(x[0] * x[2], -2, 2)),
+        x[0] * x[2] + 0.5 * x[1],
         1 + 0.5 * x[1],
     ),
 }
@@ -51,7 +51,7 @@ def double_ml(X: Any, y: Any, w: Any, estimand: str, trees: int, threads: int) -
     forest = {
         "n_estimators": trees,
         "n_jobs": threads,
-        "max_features": max(X.shape[1] // 3, 1),
+        "max_features": 2 / 3,
         "random_state": 1,
     }
     np.random.seed(1)  # DoubleML draws its folds from the global state

@@ -34,7 +34,7 @@ class DebiasedLearner:
 
     def __init__(self, sample: Sample, estimand: str, seed: int, **forest: Any) -> None:
         self.sample, self.estimand, self.forest = sample, estimand, forest
-        model = AutoDML(estimand=estimand, random_state=seed, **forest)
+        model = AutoDML(estimand=estimand, max_features=None, random_state=seed, **forest)
         self.table = model.fit(*sample[:3], clusters=sample.clusters).fold_table_
         self.class_sampled = Fitted(Effect(model.estimate_, model.se_), self.table["contrast"].to_numpy())
         self.rows_a_tree = len(self.table) * (1 - 1 / model.n_folds) / 2  # the mean over both arms' forests

@@ -22,7 +22,8 @@ class AutoDML(BaseEstimator):
     """Estimate E[m(γ)] by the cross-fitted mean of ψ = m(γ) + α(W, X)·(Y − γ(W, X)).
 
     γ is the outcome regression, and m(γ) is γ(1, X) − γ(0, X) for the ATE or W·γ(0, X) for the ATET. α is learned
-    by the Lasso of Chernozhukov, Newey and Singh (2022) on (1, w, x, w·x), with no propensity to invert.
+    by the Lasso of Chernozhukov, Newey and Singh (2022) on (1, w, x, w·x), with no propensity to invert. x holds
+    the covariates and their squares, and the selected terms are refitted without the penalty.
 
     With the default forest, γ is exactly invariant to redundant encodings of a covariate. α is not, and should not
     be: a linear dictionary gains from a square.
@@ -33,7 +34,7 @@ class AutoDML(BaseEstimator):
     outcome_model : scikit-learn regressor, optional
         Cloned and fitted in each arm. By default a class-sampled `RegressionForest`.
     n_estimators, max_features
-        Those of the default forest.
+        Those of the default forest. It is offered two thirds of the classes, as Breiman's third leaves bias.
     n_folds : int
     n_repeats : int
         Splits into folds. The estimate is their median, and its variance includes their spread.
@@ -60,7 +61,7 @@ class AutoDML(BaseEstimator):
         estimand: str = "atet",
         outcome_model: Any = None,
         n_estimators: int = 500,
-        max_features: int | float | str | None = None,
+        max_features: int | float | str | None = 2 / 3,
         n_folds: int = 5,
         n_repeats: int = 1,
         n_jobs: int | None = -1,

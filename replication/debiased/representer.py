@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from replication.classes.certificates import class_labels
 from replication.debiased.riesz import cross_fit_riesz, lasso_riesz, riesz_problem, unpenalised_riesz
 
 Array = NDArray[np.float64]
 MAX_SWEEPS = 200_000
 # A column is collinear if the earlier ones leave less than this share of its sum of squares.
 _COLLINEAR = 1e-7
+# In standard deviations. Beyond it a square stays level, or one outlier would get an enormous α.
+_SQUARED_RANGE = 3
 
 
 def filled(covariates: pd.DataFrame) -> pd.DataFrame:
@@ -43,7 +46,14 @@ def independent_columns(matrix: Array) -> NDArray[np.bool_]:
 
 
 def held_out_alpha(estimand: str, treatment: Array, scaled: pd.DataFrame, folds: NDArray[Any]) -> Array:
-    return cross_fit_riesz(partial(_fit, estimand), treatment, scaled.to_numpy(), folds)[1]
+    terms = np.hstack([scaled, _squares(scaled)])
+    return cross_fit_riesz(partial(_fit, estimand), treatment, terms, folds)[1]
+
+
+def _squares(scaled: pd.DataFrame) -> pd.DataFrame:
+    """One for each class with more than two values, since a forest alone leaves much of a curved confounder."""
+    distinct = scaled.iloc[:, np.sort(np.unique(class_labels(scaled), return_index=True)[1])]
+    return standardised(distinct.loc[:, distinct.nunique() > 2].clip(-_SQUARED_RANGE, _SQUARED_RANGE) ** 2)
 
 
 def _fit(estimand: str, treatment: Array, covariates: Array) -> Array:
@@ -57,6 +67,8 @@ def _fit(estimand: str, treatment: Array, covariates: Array) -> Array:
             f"the Lasso of the Riesz stage did not converge in {MAX_SWEEPS:,} sweeps. Some covariates barely vary "
             "in one treatment arm, so the arms hardly overlap. Trim the sample or use fewer covariates"
         )
+    # The Lasso only selects. Its shrinkage would leave bias, and standard errors that are too small.
+    selected = np.union1d([0, 1], np.flatnonzero(kept)[fit.coefficients != 0])
     coefficients = np.zeros(len(kept))
-    coefficients[kept] = fit.coefficients
+    coefficients[selected] = unpenalised_riesz(basis[:, selected], functional[:, selected])
     return coefficients
