@@ -13,6 +13,7 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/lock.smk"
 include: "workflow/rules/job_training.smk"
 include: "workflow/rules/simulations.smk"
+include: "workflow/rules/robustness.smk"
 include: "workflow/rules/report.smk"
 
 

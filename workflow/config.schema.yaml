@@ -39,3 +39,9 @@ properties:
       multiplicities:
         <<: *distinct_list
         items: {type: integer, minimum: 1, maximum: 100000}
+  robustness:
+    type: object
+    additionalProperties: false
+    properties:
+      seeds: {type: integer, minimum: 2, maximum: 1000}
+      fold_splits: {type: integer, minimum: 1, maximum: 1000}

@@ -33,3 +33,10 @@ theory:
   evaluation: 1000
   trees: 400
   seed: 2026
+
+# The `robustness` target, which also uses the settings above.
+robustness:
+  # Seeds for each variant of the corrected forest.
+  seeds: 20
+  # Fold splits besides the paper's.
+  fold_splits: 10

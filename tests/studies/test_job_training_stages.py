@@ -26,7 +26,7 @@ def test_trimming_folds_and_riesz_coefficients_are_the_authors(tmp_path, sample,
     assert (round(logits[2]["deviance"], 4), logits[2]["converged"]) == (deviance, converged)
 
     for spec in (1, 2):
-        build_dictionary(*raw_files(sample), trimming, spec, dictionary)
+        build_dictionary(*raw_files(sample), trimming, spec, 1, dictionary)
         for column in ("row", "fold"):
             assert np.array_equal(read_columns(dictionary)[column], published_folds(sample)[column])
         fit_representers(dictionary, rho, tmp_path / "alpha.csv")

@@ -1,5 +1,5 @@
 from replication.audit.variants import VARIANTS
-from replication.studies.job_training.layout import FOLDS, SAMPLES, planned_fits
+from replication.studies.job_training.layout import FOLDS, PAPER_FOLD_SEED, SAMPLES, planned_fits
 
 FIT = "{sample}/spec{spec}/{variant}/seed{seed}"
 DESIGN = "{sample}/spec{spec}"
@@ -23,7 +23,7 @@ rule trim_sample:
     log:
         "logs/trim_sample/{sample}.log",
     params:
-        **stage("studies.job_training.samples:trim"),
+        **stage("studies.job_training.samples:trim_as_published"),
     conda:
         ENVIRONMENT
     shell:
@@ -41,11 +41,12 @@ rule build_dictionary:
         f"logs/build_dictionary/{DESIGN}.log",
     params:
         **stage("studies.job_training.design:build_dictionary"),
+        fold_seed=PAPER_FOLD_SEED,
     conda:
         ENVIRONMENT
     shell:
         "{params.run:q} --treated {input.treated:q} --controls {input.controls:q} --trimming {input.trimming}"
-        " --spec {wildcards.spec} --table {output} > {log} 2>&1"
+        " --spec {wildcards.spec} --fold-seed {params.fold_seed} --table {output} > {log} 2>&1"
 
 
 rule certify_classes:

@@ -10,10 +10,8 @@ from replication.debiased.dictionary import dictionary, dictionary_names
 from replication.files import Columns, as_matrix, read_columns, take_rows, write_columns
 from replication.rcompat.generator import r_generator, r_permutation
 from replication.studies.job_training.covariates import standardised_covariates
-from replication.studies.job_training.layout import FOLDS
+from replication.studies.job_training.layout import FOLDS, PAPER_FOLD_SEED
 from replication.studies.job_training.samples import read_sample
-
-PAPER_FOLD_SEED = 1
 
 
 class Design(NamedTuple):
@@ -46,7 +44,7 @@ def make_design(
 
 
 def build_dictionary(
-    treated: Path, controls: Path, trimming: Path, spec: int, table: Path, fold_seed: int = PAPER_FOLD_SEED
+    treated: Path, controls: Path, trimming: Path, spec: int, fold_seed: int, table: Path
 ) -> None:
     """Write each kept row's fold, outcome and dictionary b(W, X)."""
     kept = np.flatnonzero(read_columns(trimming)["kept"])

@@ -1,18 +1,55 @@
 """One fit of the study: the original forest, cross-fitted on one variant of the dictionary."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from replication.audit.variants import VARIANTS, represent
-from replication.debiased.crossfit import cross_fit
+from replication.debiased.crossfit import Predictions, cross_fit
 from replication.debiased.dictionary import counterfactual_stack
 from replication.files import write_columns, write_json
 from replication.rcompat.forest import OriginalForest
 from replication.rcompat.generator import r_generator
 from replication.studies.job_training.certificates import read_representatives
-from replication.studies.job_training.design import read_design
+from replication.studies.job_training.design import Design, read_design
+
+Array = NDArray[np.float64]
+# Fits one fold's forest to a matrix and an outcome.
+FoldFitter = Callable[[Array, Array], Any]
+
+
+def cross_fit_variant(
+    design: Design,
+    representatives: NDArray[np.intp],
+    variant: str,
+    learner: Callable[[Array, int], FoldFitter],
+) -> tuple[Predictions, dict[str, int]]:
+    """The held-out predictions, and the forest's `columns` and `mtry`. `learner` is given its inputs and mtry."""
+    matrix, budget_columns = represent(
+        counterfactual_stack(design.covariates), representatives, VARIANTS[variant]
+    )
+    mtry = budget_columns // 3
+    held_out = cross_fit(learner(matrix, mtry), matrix, design.treatment, design.outcome, design.fold)
+    return held_out, {"columns": matrix.shape[1], "mtry": mtry}
+
+
+class OriginalLearner:
+    """The paper's forests for one fit. The folds share one random stream, in order."""
+
+    def __init__(self, trees: int, seed: int) -> None:
+        self.trees, self.generator = trees, r_generator(seed)
+        self.stray_rows: list[int] = []
+
+    def __call__(self, _inputs: Array, mtry: int) -> FoldFitter:
+        def fit(matrix: Array, outcome: Array) -> OriginalForest:
+            forest = OriginalForest(self.trees, mtry, self.generator).fit(matrix, outcome)
+            self.stray_rows.append(int(forest.stray_rows.sum()))
+            return forest
+
+        return fit
 
 
 def fit_forests(
@@ -26,20 +63,7 @@ def fit_forests(
     record: Path,
 ) -> None:
     """Write the held-out predictions, and a record of what made them."""
-    design = read_design(dictionary)
-    inputs = represent(
-        counterfactual_stack(design.covariates), read_representatives(classes), VARIANTS[variant]
-    )
-    mtry = inputs.budget_columns // 3
-    generator = r_generator(seed)  # the folds share one stream, in order
-    stray_rows = []
-
-    def fit(matrix: NDArray[np.float64], outcome: NDArray[np.float64]) -> OriginalForest:
-        forest = OriginalForest(trees, mtry, generator).fit(matrix, outcome)
-        stray_rows.append(int(forest.stray_rows.sum()))
-        return forest
-
-    held_out = cross_fit(fit, inputs.matrix, design.treatment, design.outcome, design.fold)
+    design, learner = read_design(dictionary), OriginalLearner(trees, seed)
+    held_out, sizes = cross_fit_variant(design, read_representatives(classes), variant, learner)
     write_columns(predictions, {"row": design.row} | held_out._asdict())
-    settings = {"columns": inputs.matrix.shape[1], "mtry": mtry, "trees": trees, "source": source}
-    write_json(record, settings | {"stray_rows_by_fold": stray_rows})
+    write_json(record, sizes | {"trees": trees, "source": source, "stray_rows_by_fold": learner.stray_rows})

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from replication.audit.variants import VARIANTS
 
 FOLDS = range(1, 6)
+PAPER_FOLD_SEED = 1
 SAMPLES = ("nsw", "psid", "cps")
 PAPER_SETTINGS: dict[str, Any] = {
     "samples": list(SAMPLES),

@@ -1,14 +1,20 @@
 """The raw samples, and their trimming to common support."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from replication.files import Columns, as_matrix, concatenate, read_columns, write_columns, write_json
 from replication.rcompat.logit import variable_metric_logit
 from replication.studies.job_training.covariates import standardised_covariates
 
+Array = NDArray[np.float64]
+# From covariates and treatment: each row's probability, and facts about the fit.
+Logit = Callable[[Array, NDArray[np.bool_]], tuple[Array, dict[str, Any]]]
 _TRIMMING_SPECS = (1, 2, 3)
 
 
@@ -17,7 +23,16 @@ def read_sample(treated: Path, controls: Path) -> Columns:
     return concatenate([read_columns(treated), read_columns(controls)])
 
 
-def trim(treated: Path, controls: Path, rows: Path, summary: Path) -> None:
+def trim_as_published(treated: Path, controls: Path, rows: Path, summary: Path) -> None:
+    trim(treated, controls, rows, summary)
+
+
+def _published_logit(matrix: Array, treated: NDArray[np.bool_]) -> tuple[Array, dict[str, Any]]:
+    fit = variable_metric_logit(matrix, treated)
+    return fit.probability, {"deviance": fit.deviance, "converged": fit.converged}
+
+
+def trim(treated: Path, controls: Path, rows: Path, summary: Path, logit: Logit = _published_logit) -> None:
     """Keep the rows whose propensity lies within the treated rows' range under all three specifications."""
     sample = read_sample(treated, controls)
     is_treated = sample["treatment"] == 1
@@ -25,17 +40,14 @@ def trim(treated: Path, controls: Path, rows: Path, summary: Path) -> None:
     kept = np.ones(len(is_treated), dtype=bool)
     logits = []
     for spec in _TRIMMING_SPECS:
-        fit = variable_metric_logit(as_matrix(standardised_covariates(sample, spec)), is_treated)
-        support = fit.probability[is_treated]
-        inside = (fit.probability >= support.min()) & (fit.probability <= support.max())
-        kept &= inside
-        table[f"propensity{spec}"] = fit.probability
-        logits.append(
-            {"spec": spec, "kept": int(inside.sum()), "deviance": fit.deviance, "converged": fit.converged}
+        probability, facts = logit(as_matrix(standardised_covariates(sample, spec)), is_treated)
+        inside = (probability >= probability[is_treated].min()) & (
+            probability <= probability[is_treated].max()
         )
+        kept &= inside
+        table[f"propensity{spec}"] = probability
+        logits.append({"spec": spec, "kept": int(inside.sum())} | facts)
     logging.getLogger(__name__).info("kept %d of %d rows", kept.sum(), len(kept))
     write_columns(rows, table | {"kept": kept.astype(int)})
-    write_json(
-        summary,
-        {"rows": len(kept), "kept": int(kept.sum()), "treated": int(is_treated.sum()), "logits": logits},
-    )
+    sizes = {"rows": len(kept), "kept": int(kept.sum()), "treated": int(is_treated.sum())}
+    write_json(summary, sizes | {"logits": logits})

@@ -1,0 +1,1 @@
+"""The job-training study with one thing changed at a time."""
