@@ -136,11 +136,12 @@ class BaseForest(ClassCoder):
         narrow = self._training.max(initial=0) < 2**17
         codes = np.empty(self._training.shape[::-1], np.uint16 if narrow else np.int32)
         np.right_shift(self._training.T, 1, out=codes, casting="unsafe")
+        observations = [outcome, np.zeros(len(outcome)) if treatment is None else treatment, self._weight]
+        if (self._weight == 1).all():
+            observations = observations[: 1 + plan.causal]
         training = Training(
             codes,
-            np.column_stack(
-                [outcome, np.zeros(len(outcome)) if treatment is None else treatment, self._weight]
-            ),
+            np.column_stack(observations),
             twins,
             count_distribution(self.max_features_, classes, self._poisson),
             min(plan.shortlist, classes),

@@ -8,14 +8,12 @@ from numpy.typing import NDArray
 
 from replication.forest.gains import LEAST_GAIN, Split, summarise
 from replication.forest.labels import (
-    OUTCOME,
-    TREATMENT,
-    WEIGHT,
     Rows,
     Rule,
     Table,
     label_causal,
     label_regression,
+    observe,
 )
 from replication.forest.lanes import WIDTH, filled, keep_rolled, load, new_table, store
 from replication.forest.large_nodes import BinSpace, new_bin_space, search_by_bins
@@ -140,11 +138,8 @@ def _fill_leaf(
     for place in range(len(rows)):
         keep_rolled()
         row = rows[place]
-        g, y, w = (
-            observations[row, WEIGHT] * copies[row],
-            observations[row, OUTCOME],
-            observations[row, TREATMENT],
-        )
+        y, w, g = observe(observations, row)
+        g *= copies[row]
         count += copies[row]
         mass += g
         y_total += g * y

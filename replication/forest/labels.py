@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 from replication.forest.lanes import keep_rolled
 from replication.jit import inlined
 
-OUTCOME, TREATMENT, WEIGHT = range(3)
-"""The columns of the observations."""
-
 RESPONSE, MASS, COUNT, MAGNITUDE, LOW, DOSE, DOSE_SQUARED = range(7)
 """The columns of the labels. With g a row's weight, r its centred response and d its centred treatment:
 g·r, g, the times it was drawn, |g·r|, whether d < 0, g·d and g·d². A regression uses the first four."""
@@ -36,6 +33,14 @@ class Rule(NamedTuple):
 
 
 @inlined
+def observe(observations: NDArray[np.float64], row: int) -> tuple[float, float, float]:
+    """A row's outcome, treatment and weight. Unneeded last columns are left out, to spare the cache."""
+    width = observations.shape[1]
+    treatment = observations[row, 1] if width > 1 else 0.0
+    return observations[row, 0], treatment, observations[row, 2] if width > 2 else 1.0
+
+
+@inlined
 def label_regression(
     rows: Rows,
     observations: NDArray[np.float64],
@@ -45,13 +50,13 @@ def label_regression(
     labels: Table,
 ) -> bool:
     """The response is the outcome. False if the node is too small or its outcome is constant."""
-    origin = observations[rows[0], OUTCOME]
+    origin = observe(observations, rows[0])[0]
     count, mass, total, squares = 0, 0.0, 0.0, 0.0
     for place in range(len(rows)):
         keep_rolled()
-        row = rows[place]
-        times = copies[row]
-        g, y = observations[row, WEIGHT] * times, observations[row, OUTCOME] - origin
+        y, _, g = observe(observations, rows[place])
+        times = copies[rows[place]]
+        y, g = y - origin, g * times
         scratch[2 * place], scratch[2 * place + 1], labels[place, COUNT] = g * y, g, times
         count += times
         mass += g
@@ -83,13 +88,12 @@ def label_causal(rows: Rows, observations: NDArray[np.float64], rule: Rule, labe
     """
     if len(rows) < 4 * rule.min_node_size:
         return False
-    y_origin, w_origin = observations[rows[0], OUTCOME], observations[rows[0], TREATMENT]
+    y_origin, w_origin, _ = observe(observations, rows[0])
     mass = y_total = w_total = products = squares = 0.0
     for place in range(len(rows)):
         keep_rolled()
-        row = rows[place]
-        g = observations[row, WEIGHT]
-        y, w = observations[row, OUTCOME] - y_origin, observations[row, TREATMENT] - w_origin
+        y, w, g = observe(observations, rows[place])
+        y, w = y - y_origin, w - w_origin
         mass += g
         y_total += g * y
         w_total += g * w
@@ -104,9 +108,9 @@ def label_causal(rows: Rows, observations: NDArray[np.float64], rule: Rule, labe
     magnitude, low = 0.0, 0
     for place in range(len(rows)):
         keep_rolled()
-        row = rows[place]
-        y, w = observations[row, OUTCOME] - y_mean, observations[row, TREATMENT] - w_mean
-        magnitude += abs(observations[row, WEIGHT] * w * (y - slope * w))
+        y, w, g = observe(observations, rows[place])
+        y, w = y - y_mean, w - w_mean
+        magnitude += abs(g * w * (y - slope * w))
         low += w < 0.0
     if min(low, len(rows) - low) < 2 * rule.min_node_size or magnitude <= 1e-12 * abs(slope) * variation:
         return False
@@ -116,9 +120,8 @@ def label_causal(rows: Rows, observations: NDArray[np.float64], rule: Rule, labe
     dose_scale = np.sqrt(mass_scale * square_scale)
     for place in range(len(rows)):
         keep_rolled()
-        row = rows[place]
-        g = observations[row, WEIGHT]
-        y, w = observations[row, OUTCOME] - y_mean, observations[row, TREATMENT] - w_mean
+        y, w, g = observe(observations, rows[place])
+        y, w = y - y_mean, w - w_mean
         response = int32(np.rint(g * w * (y - slope * w) * scale))
         labels[place, RESPONSE] = response
         labels[place, MASS] = int32(np.ceil(g * mass_scale))
