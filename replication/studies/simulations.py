@@ -63,22 +63,31 @@ def read_results(folder: Path) -> Results:
 
 def locate(study: str, results: Path, data: Path) -> tuple[Path, str]:
     """The folder of a study's fresh results if it has been run, otherwise of its shipped ones, and which it is."""
-    fresh = (results / study / "replications.csv").exists()
+    fresh = (results / study / "settings.json").exists()
     return (results / study, "fresh") if fresh else (data / study, "shipped")
 
 
 def results_digest(study: str, results: Path, data: Path) -> str:
+    """Changes when `locate` finds other results. It covers the files that are also shipped."""
     folder, origin = locate(study, results, data)
-    return origin + hashlib.sha256((folder / "replications.csv").read_bytes()).hexdigest()[:16]
+    files = [folder / shipped.name for shipped in sorted((data / study).glob("*.*"))]
+    return (
+        origin
+        + hashlib.sha256(b"".join(path.read_bytes() for path in files if path.exists())).hexdigest()[:16]
+    )
 
 
-def open_results(findings: Findings, study: str, results: Path, data: Path) -> Results | None:
-    """A study's results for the verifier, or None if they are unreadable or incomplete."""
+def open_results(
+    findings: Findings, study: str, columns: list[str], results: Path, data: Path
+) -> Results | None:
+    """A study's results for the verifier, or None if they are unreadable or lack a replication or a column."""
     folder, origin = locate(study, results, data)
     findings.source = f"{origin} results in {folder}"
     try:
         found = read_results(folder)
-        complete = sorted(set(found.table["replication"])) == list(range(1, found.replications + 1))
+        complete = sorted(set(found.table[["replication", *columns]]["replication"])) == list(
+            range(1, found.replications + 1)
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         findings.require("Files", folder, False, f"cannot be read: {error!r}")
         return None

@@ -61,3 +61,41 @@ rule collect_replications:
     shell:
         "{params.run:q} --batches {input} --replications {params.replications} --settings {params.settings:q}"
         " --table {output.table} --record {output.record} > {log} 2>&1"
+
+
+rule monte_carlo:
+    input:
+        "results/monte_carlo/replications.csv",
+        "results/monte_carlo/settings.json",
+    output:
+        table1=table_files("results/monte_carlo/table1", "Monte Carlo"),
+        table2=table_files("results/monte_carlo/table2", "Monte Carlo"),
+        remedies=table_files("results/monte_carlo/remedies", "Monte Carlo"),
+        disagreement=figure_file("results/monte_carlo/disagreement.png", "Monte Carlo"),
+        losses=figure_file("results/monte_carlo/losses.png", "Monte Carlo"),
+    log:
+        "logs/monte_carlo.log",
+    params:
+        **stage("report.monte_carlo:write_outputs"),
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.run:q} --replications {input[0]} --tables {output.table1[0]} {output.table2[0]} {output.remedies[0]}"
+        " --disagreement {output.disagreement} --losses {output.losses} > {log} 2>&1"
+
+
+rule theory:
+    input:
+        "results/theory/replications.csv",
+        "results/theory/settings.json",
+    output:
+        table=table_files("results/theory/recovery", "Theorem 1"),
+        figure=figure_file("results/theory/regimes.png", "Theorem 1"),
+    log:
+        "logs/theory.log",
+    params:
+        **stage("report.theory:write_outputs"),
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.run:q} --replications {input[0]} --table {output.table[0]} --figure {output.figure} > {log} 2>&1"

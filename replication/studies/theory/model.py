@@ -8,3 +8,5 @@ RULES = {"fixed": 1, "default": None}
 
 LIMIT_DISAGREEMENT = 0.5
 LIMIT_REGRET = (COEFFICIENTS[1] - COEFFICIENTS[0]) / 2
+REGIMES = {"omitted": (-0.1, 0.1), "attenuated": (0.1, 0.9), "recovered": (0.9, 1.1)}
+"""By the weight of the single covariate."""

@@ -1,0 +1,48 @@
+"""Means over the replications, and how they compare with the paper's Tables 1 and 2."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from replication.frames import read_frame
+from replication.studies.simulations import Results
+
+CELL = ["design", "columns", "forest", "measure"]
+INVARIANT_FORESTS = ["classes", "shortlist", "blend"]
+STANDARD_ERRORS, RELATIVE_SLACK = 3, 0.05
+"""A cell agrees within this many combined standard errors plus this share of the paper's value. The share is
+there because the paper's replications have consecutive grf seeds, whose common noise its errors leave out."""
+
+
+def summarise(replications: pd.DataFrame) -> pd.DataFrame:
+    """The mean of each measure and its Monte Carlo standard error. `mse_change` is paired, against class sampling."""
+    draw = [replications[name] for name in ("replication", "design", "columns")]
+    baseline = replications["mse_1"].where(replications["forest"] == "classes").groupby(draw).transform("max")
+    change = (replications["mse_1"] - baseline).where(replications["forest"].isin(INVARIANT_FORESTS[1:]))
+    long = (
+        replications.assign(mse_change=change).melt(["replication", *CELL[:3]], var_name="measure").dropna()
+    )
+    return (
+        long.groupby(CELL, sort=False)["value"].agg(mean="mean", se="sem", replications="size").reset_index()
+    )
+
+
+def has_papers_design(results: Results) -> bool:
+    settings = results.settings
+    sizes = settings.training, settings.evaluation, settings.trees, sorted(settings.dimensions)
+    return results.replications >= 100 and sizes == (3_000, 30_000, 2_000, [40, 100, 250, 500])
+
+
+def beside_paper(summary: pd.DataFrame, published: Path) -> pd.DataFrame:
+    """Each published cell, ours if we have it, and whether they agree."""
+    paper = read_frame(published / "monte_carlo.csv").rename(columns={"mean": "paper", "se": "paper_se"})
+    cells = paper.merge(summary[summary["design"] == "paper"], how="left", on=CELL[1:])
+    tolerance = STANDARD_ERRORS * np.hypot(cells["se"], cells["paper_se"]) + RELATIVE_SLACK * cells["paper"]
+    return cells.assign(tolerance=tolerance, agrees=(cells["mean"] - cells["paper"]).abs() <= tolerance)
+
+
+def printed(measure: str, mean: float, se: float) -> str:
+    decimals = 1 if measure == "coverage" else 2 if measure.startswith("sr_") else 4
+    error = f"{se:.3f}" if decimals == 2 and 0.0005 <= se < 0.005 else f"{se:.{decimals}f}"
+    return f"{mean:.{decimals}f}" + ("" if np.isnan(se) else f" ({error})")
