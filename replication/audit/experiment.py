@@ -1,7 +1,7 @@
 """The paper's design on a user's data: every variant at several seeds, compared pair by pair."""
 
 from collections.abc import Callable
-from math import ceil, log
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from replication.audit.learners import CausalLearner, DebiasedLearner, Fitted
 from replication.audit.measures import pairwise, permutation_p_value, sign_changes
-from replication.audit.redundancy import Redundancy, offer_chance
+from replication.audit.redundancy import Redundancy
 from replication.audit.variants import VARIANTS, represent
-from replication.forest.budget import candidate_budget
+from replication.forest.budget import access_depth_index, candidate_budget
 from replication.forest.ranking import top_k
 
 _NODE_SIZE = 5
@@ -39,11 +39,8 @@ def run_experiment(
         columns, budget_columns = represent(covariates.to_numpy(), redundancy.representatives, variant)
         width = columns.shape[1]
         budget = min(candidate_budget(None, budget_columns, learner.grf), width)
-        designs[name] = {
-            "columns": width,
-            "mtry": budget,
-            "access_depth_index": _access_depth(learner, width, budget),
-        }
+        index = access_depth_index(budget, width, learner.rows_a_tree, _NODE_SIZE, poisson=learner.grf)
+        designs[name] = {"columns": width, "mtry": budget, "access_depth_index": index}
         fitted[name] = []
         # The permutation test needs a seed of its own for every fit, in every variant.
         for seed in generator.integers(2**31, size=seeds):
@@ -63,11 +60,6 @@ def run_experiment(
         pd.DataFrame({f"{name}_{seed}": fit.row_effects for name, seed, fit in numbered}, covariates.index),
         pd.DataFrame.from_dict(comparisons, orient="index").rename_axis("variant"),
     )
-
-
-def _access_depth(learner: DebiasedLearner | CausalLearner, columns: int, budget: int) -> float:
-    """The paper's index for a covariate with one column: log(rows a tree / node size) × its chance of an offer."""
-    return max(log(learner.rows_a_tree / _NODE_SIZE), 0) * offer_chance(1, columns, learner.grf, budget)
 
 
 def _compare(baseline: list[Fitted], variant: list[Fitted], selected: int) -> dict[str, float]:

@@ -52,9 +52,9 @@ def find_redundancy(covariates: pd.DataFrame) -> Redundancy:
     return Redundancy(list(covariates.columns), representatives, near_copies)
 
 
-def offer_chance(copies: int, columns: int, grf: bool, budget: int | None = None) -> float:
+def offer_chance(copies: int, columns: int, grf: bool) -> float:
     """The chance that a node is offered at least one of `copies` columns among `columns`."""
-    counts = np.diff(count_distribution(candidate_budget(budget, columns, grf), columns, grf))
+    counts = np.diff(count_distribution(candidate_budget(None, columns, grf), columns, grf))
     drawn = np.arange(columns)
     all_missed = np.cumprod(np.maximum(columns - copies - drawn, 0) / (columns - drawn))
     return float(1 - counts @ all_missed)

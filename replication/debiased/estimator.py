@@ -23,7 +23,7 @@ class AutoDML(BaseEstimator):
 
     γ is the outcome regression, and m(γ) is γ(1, X) − γ(0, X) for the ATE or W·γ(0, X) for the ATET. α is learned
     by the Lasso of Chernozhukov, Newey and Singh (2022) on (1, w, x, w·x), with no propensity to invert. x holds
-    the covariates and their squares, and the selected terms are refitted without the penalty.
+    the covariates with squares, products and splines. The selected terms are refitted without the penalty.
 
     With the default forest, γ is exactly invariant to redundant encodings of a covariate. α is not, and should not
     be: a linear dictionary gains from a square.

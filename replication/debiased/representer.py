@@ -1,6 +1,8 @@
 """The Riesz stage on a user's data: scaled, free of collinear terms, and run to convergence."""
 
 from functools import partial
+from itertools import combinations
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -14,15 +16,20 @@ Array = NDArray[np.float64]
 MAX_SWEEPS = 200_000
 # A column is collinear if the earlier ones leave less than this share of its sum of squares.
 _COLLINEAR = 1e-7
-# In standard deviations. Beyond it a square stays level, or one outlier would get an enormous α.
-_SQUARED_RANGE = 3
+# In standard deviations. Beyond it a factor stays level, or one outlier would get an enormous α.
+_PRODUCT_RANGE = 3
+_COMMONEST_SHARE = 0.9
+_MOST_EXTRA_TERMS, _MOST_EXTRA_CELLS = 200, 10_000_000
+_KNOTS = np.arange(1, 8) / 8  # quantiles, each the peak of a linear B-spline
 
 
 def filled(covariates: pd.DataFrame) -> pd.DataFrame:
-    """Missing values replaced by the column's mean, and flagged in an indicator column."""
+    """Missing values replaced by the column's median, and flagged in an indicator column."""
     missing = covariates.isna()
     flags = missing.loc[:, missing.any()].astype(float).add_suffix(" is missing")
-    return pd.concat([covariates.fillna(covariates.mean()).fillna(0), flags], axis=1)
+    # An observed value: a mean would give an indicator a third level, from which the Riesz stage extrapolates.
+    typical = covariates.quantile(0.5, interpolation="lower")
+    return pd.concat([covariates.fillna(typical).fillna(0), flags], axis=1)
 
 
 def standardised(covariates: pd.DataFrame) -> pd.DataFrame:
@@ -46,14 +53,27 @@ def independent_columns(matrix: Array) -> NDArray[np.bool_]:
 
 
 def held_out_alpha(estimand: str, treatment: Array, scaled: pd.DataFrame, folds: NDArray[Any]) -> Array:
-    terms = np.hstack([scaled, _squares(scaled)])
+    terms = np.hstack([scaled, _nonlinear_terms(scaled.reset_index(drop=True))])
     return cross_fit_riesz(partial(_fit, estimand), treatment, terms, folds)[1]
 
 
-def _squares(scaled: pd.DataFrame) -> pd.DataFrame:
-    """One for each class with more than two values, since a forest alone leaves much of a curved confounder."""
+def _nonlinear_terms(scaled: pd.DataFrame) -> pd.DataFrame:
+    """Squares, then products and splines while there is room. A forest alone leaves much of such confounding."""
     distinct = scaled.iloc[:, np.sort(np.unique(class_labels(scaled), return_index=True)[1])]
-    return standardised(distinct.loc[:, distinct.nunique() > 2].clip(-_SQUARED_RANGE, _SQUARED_RANGE) ** 2)
+    # Products of rare values would pick out a handful of rows.
+    common = [
+        column.clip(-_PRODUCT_RANGE, _PRODUCT_RANGE)
+        for _, column in distinct.items()
+        if column.value_counts(normalize=True).iloc[0] <= _COMMONEST_SHARE
+    ]
+    continuous = [column.rank(pct=True) for column in common if column.nunique() > 2 * len(_KNOTS)]
+    terms = [column**2 for column in common]
+    room = min(_MOST_EXTRA_TERMS, len(scaled) / 10, _MOST_EXTRA_CELLS / len(scaled))
+    if comb(len(common), 2) <= room:
+        terms += [a * b for a, b in combinations(common, 2)]
+    if len(terms) + len(continuous) * len(_KNOTS) <= room:
+        terms += [(_KNOTS[0] - abs(ranks - knot)).clip(lower=0) for ranks in continuous for knot in _KNOTS]
+    return standardised(pd.DataFrame(dict(enumerate(terms)), scaled.index, dtype=float))
 
 
 def _fit(estimand: str, treatment: Array, covariates: Array) -> Array:
