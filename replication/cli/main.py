@@ -96,7 +96,7 @@ def _add_user_data_commands(commands: Any) -> None:
         add("--exclude", nargs="+", metavar="X", help="columns that are not covariates")
         add("--encoding", default="utf-8-sig", help="of a text file (default UTF-8)")
         add("--decimal", choices=["point", "comma"], help="needed only if the numbers are ambiguous")
-        add("--sheet", help="of a workbook (default the first)")
+        add("--sheet", help="of a workbook (default the largest)")
 
 
 def _at_least(least: int) -> Callable[[str], int]:

@@ -4,7 +4,8 @@ import pandas as pd
 
 _MISSING = ["", ".", "na", "n/a", "nan", "null", "#n/a", "<na>"]
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_OTHER_MARK = {".": ",", ",": "."}
+_GROUPING = {".": "[, ']", ",": "[. ']"}  # what may separate thousands, by decimal mark
+_PLAIN_SIGNS = str.maketrans("−’\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", "-'  ")
 
 
 def typed_columns(text: pd.DataFrame, decimal: str | None, usual: str | None) -> pd.DataFrame:
@@ -12,30 +13,32 @@ def typed_columns(text: pd.DataFrame, decimal: str | None, usual: str | None) ->
 
     Without `decimal`, the mark is the one that the values prove, or the `usual` one for this kind of file.
     """
-    cleaned = {name: _cleaned(column) for name, column in text.items()}
     # Each distinct value is examined once.
-    levels = {name: pd.Series(column.dropna().unique(), dtype="str") for name, column in cleaned.items()}
+    coded = {name: pd.factorize(column.astype("str").fillna("")) for name, column in text.items()}
+    cleaned = {name: _cleaned(pd.Series(distinct)) for name, (_, distinct) in coded.items()}
+    levels = {name: values.dropna() for name, values in cleaned.items()}
     marks = {name: [mark for mark in ".," if _reads_as(values, mark)] for name, values in levels.items()}
     decimal = decimal or _decimal_mark(levels, marks, usual)
     typed = {}
-    for name, column in cleaned.items():
+    for name, values in cleaned.items():
         if decimal in marks[name]:
-            plain = (
-                column.str.replace(_OTHER_MARK[decimal], "").str.replace(decimal, ".").str.removeprefix("+")
-            )
-            typed[name] = plain.astype("float64[pyarrow]").to_numpy("float64", na_value=float("nan"))
-        else:
-            typed[name] = column.map(_TRUTH) if levels[name].isin(list(_TRUTH)).all() else column
+            plain = values.str.replace(rf"^\+|{_GROUPING[decimal]}", "", regex=True).str.replace(decimal, ".")
+            values = plain.astype("float64[pyarrow]").astype("float64")
+        elif levels[name].isin(list(_TRUTH)).all():
+            values = values.map(_TRUTH)
+        typed[name] = values.array.take(coded[name][0])
     return pd.DataFrame(typed, text.index)
 
 
-def _cleaned(column: pd.Series) -> pd.Series:
-    text = column.astype("str").str.strip().str.lower().str.replace("−", "-")
+def _cleaned(values: pd.Series) -> pd.Series:
+    if not values.str.isascii().all():
+        values = values.str.normalize("NFC").str.translate(_PLAIN_SIGNS)
+    text = values.str.strip().str.lower()
     return text.mask(text.isin(_MISSING))
 
 
 def _reads_as(values: pd.Series, decimal: str) -> bool:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{_OTHER_MARK[decimal]}]\d{{3}})+)"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({_GROUPING[decimal]}\d{{3}})+)"
     return bool(
         values.str.fullmatch(rf"[+-]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?|inf)").all()
     )

@@ -123,10 +123,12 @@ def _header(rows: Sequence[Sequence[str]], notes: list[str]) -> tuple[int, list[
 
 
 def _read_sheet(path: Path, sheet: str | None, notes: list[str]) -> pd.DataFrame:
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        if sheet is None and len(book.sheet_names) > 1:
-            notes.append(f"The first sheet, {book.sheet_names[0]!r}, was read; --sheet names another.")
-        grid = pd.read_excel(book, sheet or 0, header=None, dtype=object, na_filter=False)
+    grids = pd.read_excel(
+        path, sheet and [sheet], header=None, dtype=object, na_filter=False, engine="openpyxl"
+    )
+    name, grid = max(grids.items(), key=lambda item: item[1].size)
+    if len(grids) > 1:
+        notes.append(f"The largest sheet, {name!r}, was read; --sheet names another.")
     place, names = _header(grid.head(_SAMPLED_LINES).astype("str").fillna("").to_numpy().tolist(), notes)
     cells = grid.iloc[place + 1 :].set_axis(names, axis=1)
     return cells.mask(cells == "").infer_objects()
