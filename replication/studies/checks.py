@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
+from replication.frames import read_frame
+
+UNREADABLE = (OSError, ValueError, KeyError, IndexError, TypeError)
+
 
 class Check(NamedTuple):
     group: str  # what is being checked, such as "Table 3"
@@ -43,3 +49,20 @@ def check_inputs(data: Path) -> Findings:
             "Checksums", f"{data.name}/{name}", matches, "is missing or differs from its checksum"
         )
     return findings
+
+
+def check_summary(findings: Findings, path: Path, rebuilt: pd.DataFrame) -> None:
+    problem = ""
+    try:
+        pd.testing.assert_frame_equal(read_frame(path), rebuilt, check_dtype=False, rtol=1e-12, atol=1e-9)
+    except AssertionError:
+        problem = "differs from the table rebuilt from its sources"
+    except UNREADABLE as error:
+        problem = describe(error)
+    findings.require("Summaries", path, not problem, problem)
+
+
+def describe(error: Exception) -> str:
+    return (
+        f"{error.filename} is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error}"
+    )

@@ -84,6 +84,8 @@ rule summarise_robustness:
         [design_file(SCENARIOS[name], sample, spec, "alpha.csv") for name, sample, spec in ROBUSTNESS_CASES],
         expand(rules.trim_converged.output.summary, sample=config["samples"]),
         settings=rules.compare_fits.output.settings,
+        treated=data_file("raw/nsw_treated.csv"),
+        controls=data_file("raw/nsw_controls.csv"),
     output:
         expand("results/robustness/{name}", name=SUMMARY_FILES),
     log:
@@ -95,10 +97,23 @@ rule summarise_robustness:
     conda:
         ENVIRONMENT
     shell:
-        "{params.run:q} --main-settings {input.settings} --seeds {params.seeds}"
-        " --fold-splits {params.fold_splits} --folder {params.folder} > {log} 2>&1"
+        "{params.run:q} --main-settings {input.settings} --treated {input.treated:q} --controls {input.controls:q}"
+        " --seeds {params.seeds} --fold-splits {params.fold_splits} --folder {params.folder} > {log} 2>&1"
 
 
 rule robustness:
     input:
-        rules.summarise_robustness.output,
+        fits="results/robustness/fits.csv",
+        cns=data_file("published/cns_estimates.csv"),
+    output:
+        table=table_files("results/robustness/verdicts", "Robustness"),
+        figure=figure_file("results/robustness/verdicts.png", "Robustness"),
+    log:
+        "logs/robustness.log",
+    params:
+        **stage("report.robustness:write_outputs"),
+    conda:
+        ENVIRONMENT
+    shell:
+        "{params.run:q} --fits {input.fits} --cns {input.cns:q} --table {output.table[0]} --figure {output.figure}"
+        " > {log} 2>&1"

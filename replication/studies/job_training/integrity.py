@@ -9,14 +9,12 @@ from replication.audit.variants import VARIANTS
 from replication.debiased.crossfit import Predictions
 from replication.debiased.scores import score_table
 from replication.files import Columns, read_columns, read_json, take_rows
-from replication.studies.checks import Findings
+from replication.studies.checks import UNREADABLE, Findings, describe
 from replication.studies.job_training.certificates import describe_classes
 from replication.studies.job_training.design import Design, make_design
 from replication.studies.job_training.folds import join_folds, read_fold
 from replication.studies.job_training.layout import Fit
 from replication.studies.job_training.samples import read_sample
-
-UNREADABLE = (OSError, ValueError, KeyError, IndexError, TypeError)
 
 
 def rebuild_case(
@@ -48,12 +46,6 @@ def rebuild_case(
             if scores is not None:
                 rebuilt[fit] = scores, sizes
     return rebuilt
-
-
-def describe(error: Exception) -> str:
-    return (
-        f"{error.filename} is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error}"
-    )
 
 
 def _check_record(

@@ -9,10 +9,10 @@ import pandas as pd
 
 from replication.files import read_json
 from replication.frames import read_frame
-from replication.studies.checks import Check, Findings
+from replication.studies.checks import UNREADABLE, Check, Findings, check_summary
 from replication.studies.job_training.claims import claim_table
 from replication.studies.job_training.comparisons import comparison_table, estimate_table
-from replication.studies.job_training.integrity import UNREADABLE, describe, rebuild_case
+from replication.studies.job_training.integrity import rebuild_case
 from replication.studies.job_training.layout import PAPER_SETTINGS, Fit, case_label, planned_fits
 from replication.studies.job_training.tables import CASE, TABLES, printed
 
@@ -48,7 +48,7 @@ def verify(results: Path, data: Path, refit: bool = False) -> Findings:
     claims = claim_table(estimates, comparisons, data / "published")
     summaries = {"estimates": estimates, "comparisons": comparisons, "tables/claims": claims}
     for name, frame in (summaries | {f"tables/{name}": table for name, table in tables.items()}).items():
-        _check_summary(findings, results / f"{name}.csv", frame)
+        check_summary(findings, results / f"{name}.csv", frame)
 
     if settings["trees"] != PAPER_SETTINGS["trees"]:
         findings.unchecked.append(f"Every published value: the run has {settings['trees']} trees, not 1,000.")
@@ -63,17 +63,6 @@ def verify(results: Path, data: Path, refit: bool = False) -> Findings:
     else:
         findings.unchecked.append("The in-text claims, which range over exactly the paper's 54 fits.")
     return findings
-
-
-def _check_summary(findings: Findings, path: Path, rebuilt: pd.DataFrame) -> None:
-    problem = ""
-    try:
-        pd.testing.assert_frame_equal(read_frame(path), rebuilt, check_dtype=False, rtol=1e-12, atol=1e-9)
-    except AssertionError:
-        problem = "differs from the table rebuilt from the fold files"
-    except UNREADABLE as error:
-        problem = describe(error)
-    findings.require("Summaries", path, not problem, problem)
 
 
 def _check_estimates(findings: Findings, estimates: pd.DataFrame, published: Path) -> None:

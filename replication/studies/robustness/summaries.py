@@ -29,7 +29,7 @@ Scores = dict[Fit, Columns]
 _COMPARED = ["atet_change", "sign_changes", "treated_sign_changes", "significance_changes"]
 
 
-def summarise(main_settings: Path, seeds: int, fold_splits: int, folder: Path) -> None:
+def summarise(main_settings: Path, treated: Path, controls: Path, seeds: int, fold_splits: int, folder: Path) -> None:
     """`main_settings` is the main study's settings.json, beside which all the results lie."""
     results = main_settings.parent
     config = read_json(main_settings) | {"robustness": {"seeds": seeds, "fold_splits": fold_splits}}
@@ -45,6 +45,8 @@ def summarise(main_settings: Path, seeds: int, fold_splits: int, folder: Path) -
             tests += _permutation_tests(scores)
         if name == "bypassed":
             defect += _defect_rows(scores, published, results, config["trees"])
+    benchmark = _experimental_benchmark(treated, controls)
+    fits = [row | benchmark for row in fits]
     samples = [sample for sample in SAMPLES if sample in config["samples"]]
     tables = {
         "fits": fits,
@@ -55,6 +57,13 @@ def summarise(main_settings: Path, seeds: int, fold_splits: int, folder: Path) -
     for name, rows in tables.items():
         write_frame(folder / f"{name}.csv", pd.DataFrame(rows))
     write_json(folder / "settings.json", config)
+
+
+def _experimental_benchmark(treated: Path, controls: Path) -> dict[str, float]:
+    """The NSW difference in mean earnings, with Welch's standard error."""
+    arms = [read_columns(path)["re78"] for path in (treated, controls)]
+    variance = sum(arm.var(ddof=1) / len(arm) for arm in arms)
+    return {"experimental_atet": arms[0].mean() - arms[1].mean(), "experimental_se": np.sqrt(variance)}
 
 
 def _read_scores(results: Path, name: str, scenario: Scenario, sample: str, spec: int) -> Scores:
