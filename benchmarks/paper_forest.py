@@ -79,6 +79,9 @@ def main() -> None:
     parser.add_argument("--trees", type=int, default=500, help="for each timed fold")
     parser.add_argument("--cores", type=int, default=2, help="for the DAG")
     options = parser.parse_args()
+    probe = [options.rscript, "-e", "stopifnot(packageVersion('randomForest') == '4.6.14')"]
+    if options.rscript and subprocess.run(probe, capture_output=True).returncode:
+        options.rscript = None
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         totals = time_dag(folder, options.cores)
