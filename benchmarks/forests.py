@@ -137,6 +137,8 @@ def main() -> None:
         "shapes", nargs="*", metavar="SHAPE", default=list(SHAPES)[:-2], help=", ".join(SHAPES)
     )
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--trees", type=int, help="instead of each shape's own number")
+    parser.add_argument("--peer", choices=PEERS["regression"], help="instead of all the peers")
     parser.add_argument("--rscript", default=shutil.which("Rscript"))
     parser.add_argument("--intelex-python", default=sys.executable, help="a Python with scikit-learn-intelex")
     options = parser.parse_args()
@@ -144,17 +146,18 @@ def main() -> None:
         parser.error(f"no such shape: {', '.join(unknown)}")
     installed, lines = commands(options.rscript, options.intelex_python), []
     for name in options.shapes:
-        shape = SHAPES[name]
+        shape = SHAPES[name]._replace(trees=options.trees or SHAPES[name].trees)
+        learners = ["ours", *(peer for peer in PEERS[shape.forest] if options.peer in (None, peer))]
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             for part, values in make_problem(shape, folder).items():
                 values.tofile(folder / part)
             results = {
                 learner: measure(installed[learner], learner, shape, options.threads, folder)
-                for learner in ["ours", *PEERS[shape.forest]]
+                for learner in learners
                 if learner in installed
             }
-        for learner in ["ours", *PEERS[shape.forest]]:
+        for learner in learners:
             figures = results.get(learner)
             cells = [*figures, figures[0] / results["ours"][0]] if figures else [None] * 4
             lines.append([name, shape.rows, shape.columns, shape.trees, learner, *cells])

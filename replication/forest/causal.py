@@ -109,6 +109,7 @@ class CausalForest(BaseForest):
             X, y=y, w=w, y_hat=y_hat, w_hat=w_hat, sample_weight=sample_weight, clusters=clusters
         )
         rows = self._read(plan, X, sample_weight, clusters, certify)
+        self._index = X.index.to_numpy() if isinstance(X, pd.DataFrame) else None
         self._treatment_variance: Vector | None = None
         self._y, self._w = finite_vector(y, "y", rows), finite_vector(w, "w", rows)
         self._check_treatment(plan)
@@ -198,6 +199,10 @@ class CausalForest(BaseForest):
             self._clustered,
         )
 
+    def _check_aligned(self, **by_row: Any) -> None:
+        if self._index is not None:
+            check_same_index(pd.DataFrame(index=self._index), **by_row)
+
     def _require_binary(self, purpose: str) -> None:
         if not self._binary:
             raise ValueError(f"{purpose} needs a treatment coded 0 and 1")
@@ -237,6 +242,7 @@ class CausalForest(BaseForest):
         """Regress the scores on an intercept and the columns of `A`, with cluster-robust HC3 errors."""
         one_of(target, "target", ("all", "overlap"))
         residuals = self._residuals()
+        self._check_aligned(A=A)
         design = effects.with_intercept(A, len(self._y))[self._weight > 0]
         if target == "overlap":
             self._require_binary("target='overlap'")
@@ -261,6 +267,7 @@ class CausalForest(BaseForest):
         one_of(target, "target", ("autoc", "qini"))
         residuals, used = self._residuals(), self._weight > 0
         self._require_binary("rate")
+        self._check_aligned(priorities=priorities, baseline=baseline)
         rules = [finite_vector(priorities, "priorities", len(used))[used]]
         if baseline is not None:
             rules.append(finite_vector(baseline, "baseline", len(used))[used])

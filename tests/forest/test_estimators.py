@@ -93,6 +93,8 @@ def test_what_cannot_be_computed_is_refused():
         fit(w=W + 1).average_effect("treated")
     with pytest.raises(ValueError, match="'twice' is collinear"):
         fit().best_linear_projection(pd.DataFrame({"once": X[:, 0], "twice": 2 * X[:, 0]}))
+    with pytest.raises(ValueError, match="A has the index of X in another order"):
+        fit(TABLE).best_linear_projection(TABLE.c0.sort_values())
     certain = fit(w_hat=spoiled(np.full(300, 0.5), W[7]))
     with (
         pytest.warns(UserWarning, match="poor overlap"),

@@ -1,6 +1,9 @@
 """Proposition 1: nothing that a class-sampled forest reports depends on how its covariates are encoded."""
 
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from replication import CausalForest, RegressionForest
+from replication.project import ROOT
 from tests.forest.samples import experiment
 
 X, Y, W = experiment(0, 500)
@@ -119,3 +123,10 @@ def test_a_pickled_forest_is_the_same_forest(kind):
     assert (copy.predict(X) == forest.predict(X)).all()
     assert (copy.weights() != forest.weights()).nnz == 0
     assert stored.count(b"replication.") == 1, "only the estimator's own class may be named"
+
+
+def test_a_processor_without_wide_vectors_gives_the_same_bits():
+    script = "from tests.forest.test_invariance import *; print(everything_reported('causal', X))"
+    generic = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=generic, cwd=ROOT, text=True)
+    assert printed.strip() == str(everything_reported("causal", X))

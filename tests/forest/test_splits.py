@@ -55,6 +55,13 @@ def test_splits_of_a_binary_outcome_down_to_pure_leaves():
     assert_best_splits(forest, X, 1.0 * (y > 1), None, np.ones(len(y)))
 
 
+def test_splits_among_more_values_than_sixteen_bits_hold():
+    X, y, _ = experiment(7, 70_000)
+    forest = RegressionForest(**EXHAUSTIVE).fit(X[:600], y[:600], certify=X[600:])
+    assert forest._training.max() > 2**17
+    assert_best_splits(forest, X, y, None, np.ones(len(y)))
+
+
 def test_an_outlier_does_not_blunt_other_splits():
     X, y, _ = experiment(3, 400)
     y[:4] = 1e12
