@@ -25,8 +25,8 @@ monte_carlo:
 
 # snakemake --cores all theory
 theory:
-  replications: 10
-  batch: 5
+  replications: 6
+  batch: 2
   # Copies of the repeated covariate.
   multiplicities: [1, 2, 4, 8, 16, 32, 64, 128, 256, 1024, 4096, 16384]
   training: 2000
