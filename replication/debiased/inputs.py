@@ -11,6 +11,8 @@ from replication.forest.inputs import finite_vector
 
 MAX_COLUMNS = 2_000
 MAX_CELLS = 100_000_000
+_EXAMINED_ROWS = 20_000
+_COPY_CORRELATION = 0.9995
 _TREATMENT_WORDS = {"0": 0.0, "false": 0.0, "no": 0.0, "1": 1.0, "true": 1.0, "yes": 1.0}
 # With any currency sign, grouping or percent sign.
 _NUMBER_LIKE = r"[\s$€£¥(+−-]*[.,]?\d[\d\s.,'’]*([eE][+-]?\d+)?[\s%)$€£¥]*"
@@ -79,12 +81,15 @@ def binary_treatment(values: Any, name: str, rows: int) -> NDArray[np.float64]:
 
 def copies_of(target: NDArray[np.float64], covariates: pd.DataFrame) -> list[str]:
     """The covariates that order their observed rows as the target does, or in reverse, up to rounding."""
-    target_ranks = pd.Series(target, covariates.index).rank()
+    examined = slice(None, None, len(target) // _EXAMINED_ROWS + 1)
     return [
-        name
-        for name, column in covariates.items()
-        if column.count() > max(10, len(column) / 2)
-        and column.nunique() > 1
-        and target_ranks[column.notna()].nunique() > 1
-        and abs(column.rank().corr(target_ranks.where(column.notna()).rank())) > 0.9995
+        name for name, column in covariates.items() if _is_copy(column.to_numpy()[examined], target[examined])
     ]
+
+
+def _is_copy(column: NDArray[np.float64], target: NDArray[np.float64]) -> bool:
+    observed = ~np.isnan(column)
+    if observed.sum() <= max(10, len(column) / 2):
+        return False
+    ranks = pd.DataFrame({"column": column[observed], "target": target[observed]}).rank()
+    return bool(abs(ranks.corr().iloc[0, 1]) > _COPY_CORRELATION)
