@@ -22,6 +22,7 @@ def main() -> None:
         ("paper_forest.py",): {"--rscript": options.randomforest_rscript},
         ("auto_dml.py", "pension"): {},
         ("forests.py",): {"--rscript": options.grf_rscript, "--intelex-python": options.intelex_python},
+        ("forests_steps.py",): {"--rscript": options.grf_rscript},
     }
     for (script, *arguments), peers in benchmarks.items():
         print(f"\n## {script}\n", flush=True)

@@ -31,11 +31,15 @@ def section(results: Path) -> Section:
     folder, origin = locate("robustness", results, DATA)
     fits = read_frame(folder / "fits.csv")
     verdicts = judge(fits, read_frame(DATA / "published" / "cns_estimates.csv"))
+    trees, samples = (
+        read_json(folder / "settings.json")["trees"],
+        ", ".join(fits["sample"].str.upper().unique()),
+    )
     introduction = (
         "The published tables rest on one seed for each reduced dictionary, one split into folds, a logit that stops "
         "early and a forest with a defect. Here each is changed in turn. Class sampling is the paper's remedy, so the "
         f"claims about sign changes are meant to fail under it. These are {origin} results, from {len(fits):,} fits "
-        f"of {read_json(folder / 'settings.json')['trees']:,} trees; snakemake --cores all robustness computes them anew."
+        f"of {trees:,} trees on {samples}; snakemake --cores all robustness computes them anew."
     )
     picture = Picture(
         as_png(_figure(verdicts)), "Each measure's mean and interval. A check is judged at the dashed line."

@@ -103,6 +103,8 @@ rule summarise_robustness:
 
 rule robustness:
     input:
+        # The verifier checks the main study beside this one.
+        rules.make_tables.output,
         fits="results/robustness/fits.csv",
         cns=data_file("published/cns_estimates.csv"),
     output:
