@@ -78,13 +78,12 @@ def main() -> None:
     parser.add_argument("--rscript", default=shutil.which("Rscript"), help="an R with randomForest 4.6-14")
     parser.add_argument("--trees", type=int, default=500, help="for each timed fold")
     parser.add_argument("--cores", type=int, default=2, help="for the DAG")
-    parser.add_argument("--folder", type=Path, help="one without results, in which to run and keep them")
     options = parser.parse_args()
     probe = [options.rscript, "-e", "stopifnot(packageVersion('randomForest') == '4.6.14')"]
     if options.rscript and subprocess.run(probe, capture_output=True).returncode:
         options.rscript = None
     with tempfile.TemporaryDirectory() as temporary:
-        folder = (options.folder or Path(temporary)).resolve()
+        folder = Path(temporary)
         totals = time_dag(folder, options.cores)
         fits = pd.DataFrame(planned_fits(PAPER_SETTINGS))
         times = {

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from replication.wording import printable, significant
 from replication.audit.redundancy import NearCopy
 
 _LEVEL = 0.05
@@ -53,10 +54,10 @@ class Audit:
         )
         return [
             f"The {settings['estimand'].upper()} of {settings['treatment']!r} on {settings['outcome']!r} is "
-            f"{full['estimate']:.5g} (standard error {full['se']:.3g}) with all columns, {reduced['estimate']:.5g} "
-            f"with one for each class, and {remedy['estimate']:.5g} with class sampling, whose forest ignores copies.",
-            f"From fit to fit, removing the copies moves it by {reduced['estimate_change']:.2g}, "
-            f"and another seed by {seed['estimate_change']:.2g}.",
+            f"{significant(full['estimate'], 4)} (standard error {significant(full['se'], 3)}) with all columns, {significant(reduced['estimate'], 4)} "
+            f"with one for each class, and {significant(remedy['estimate'], 4)} with class sampling, whose forest ignores copies.",
+            f"From fit to fit, removing the copies moves it by {significant(reduced['estimate_change'], 2)}, "
+            f"and another seed by {significant(seed['estimate_change'], 2)}.",
             f"Removing them flips the sign of {reduced['sign_flips']:.1%} of the {settings['rows']:,} individual "
             f"effects, and another seed {seed['sign_flips']:.1%}.",
             f"Of the top {100 * settings['top']:g}% by effect, {reduced['top_overlap']:.1%} stay on top without the "
@@ -90,11 +91,6 @@ def redundancy_as_dict(
         "offer_chances": _records(chances),
         "near_copies": [near_copy._asdict() for near_copy in near_copies],
     }
-
-
-def printable(name: str) -> str:
-    """A column's name with control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in name)
 
 
 def _listed(groups: list[list[str]]) -> str:

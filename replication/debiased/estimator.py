@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from replication.wording import printable, significant
 from replication.debiased.diagnostics import measure_balance, measure_overlap
 from replication.debiased.inputs import as_frame, binary_treatment, copies_of, numeric_covariates
 from replication.debiased.outcomes import check_folds, predict_by_arm, random_folds
@@ -121,8 +122,8 @@ class AutoDML(BaseEstimator):
         gaps, overlap = self.balance_.abs(), self.overlap_
         clustered = f", in {self.n_clusters_:,} clusters" if self.n_clusters_ else ""
         lines = [
-            f"{self.estimand.upper()} {self.estimate_:.5g} (standard error {self.se_:.5g}), "
-            f"95% interval {lower:.5g} to {upper:.5g}",
+            f"{self.estimand.upper()} {significant(self.estimate_, 4)} (standard error {significant(self.se_, 4)}), "
+            f"95% interval {significant(lower, 4)} to {significant(upper, 4)}",
             f"Rows: {len(rows):,}, of which {rows['treatment'].sum():,} treated{clustered}. "
             f"Folds: {rows['fold'].nunique()}. Repeats: {len(self.repeats_)}.",
             f"Overlap: propensities run from {overlap['lowest_propensity']:.3f} to "
@@ -130,7 +131,7 @@ class AutoDML(BaseEstimator):
             "lack a counterpart in the other arm.",
             f"Balance: the largest standardised difference is {gaps['before'].max():.3f} before weighting by alpha "
             f"and {gaps['after'].max():.3f} after ({gaps['after'].idxmax()}). "
-            f"Alpha runs from {rows['alpha'].min():.3g} to {rows['alpha'].max():.3g}.",
+            f"Alpha runs from {significant(rows['alpha'].min(), 3)} to {significant(rows['alpha'].max(), 3)}.",
         ]
         return "\n".join(lines)
 

@@ -15,6 +15,7 @@ from replication.report.classes import class_table, near_copy_table
 from replication.report.figures import BLUE, GREY, panels, plot_sign_changes, save_figure
 from replication.report.page import Picture, Section, write_page
 from replication.report.tables import Table
+from replication.wording import significant
 
 RESULT_FILES = ("effects.csv", "fits.csv", "comparisons.csv", "effects.png", "estimates.png")
 AUDIT_FILES = ("audit.json", "report.html", *RESULT_FILES)
@@ -78,18 +79,14 @@ def _comparison_table(found: Audit) -> Table:
     changes, designs = [], []
     for name, row in found.comparisons.iterrows():
         label = _LABELS[name] + (": another seed" if VARIANTS[name].baseline == name else "")
+        shown = {key: significant(row[key], 2) for key in ("estimate_change", "effect_change")}
+        shown["sign_flips"] = f"{row['sign_flips']:.1%}"
         cells = [
-            format(row[measure], style)
-            + ("" if np.isnan(row[f"{measure}_p"]) else f" ({row[f'{measure}_p']:.3f})")
-            for measure, style in {
-                "estimate_change": ".2g",
-                "effect_change": ".3g",
-                "sign_flips": ".1%",
-            }.items()
+            text if np.isnan(p := row[f"{key}_p"]) else f"{text} ({p:.3f})" for key, text in shown.items()
         ]
         changes.append([label, *cells, f"{row['top_overlap']:.1%}"])
         sizes = f"{row['columns']:.0f}", f"{row['mtry']:.0f}", f"{row['access_depth_index']:.2f}"
-        designs.append([_LABELS[name], *sizes, f"{row['estimate']:.5g}"])
+        designs.append([_LABELS[name], *sizes, f"{significant(row['estimate'], 4)}"])
     headings = ["Variant", "Estimate", "Individual effects (RMS)", "Sign flips", "Top set kept"]
     return Table(
         "Changes from the full variant",

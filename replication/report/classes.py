@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from replication.audit.findings import printable
 from replication.audit.redundancy import NearCopy
 from replication.report.tables import Table
+from replication.wording import printable
 
 _HEADINGS = ["Random forest, with copies", "without", "grf, with copies", "without"]
 

@@ -36,7 +36,7 @@ def test_recovers_a_known_effect_under_confounding(estimand, truth):
     assert abs(model.estimate_ - truth) < 3 * model.se_ < 0.15
     assert model.balance_.loc["z", "before"] > 0.6
     assert model.balance_["after"].abs().max() < 0.06
-    assert f"{estimand.upper()} {model.estimate_:.5g}" in pickle.loads(pickle.dumps(model)).summary()
+    assert f"{estimand.upper()} {model.estimate_:.3f}" in pickle.loads(pickle.dumps(model)).summary()
 
 
 @pytest.mark.parametrize("estimand", ["ate", "atet"])
