@@ -20,7 +20,8 @@ from replication.studies.monte_carlo.summary import (
     printed,
     summarise,
 )
-from replication.studies.simulations import Results, locate, read_results
+from replication.studies.shipped import locate
+from replication.studies.simulations import Results, read_results
 
 _FORESTS = {"classes": "Class sampling", "shortlist": "Shortlist", "blend": "Blend"}
 _COMPARISONS = {

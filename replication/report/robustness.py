@@ -16,7 +16,7 @@ from replication.report.tables import MISSING_CELL, Table, save_table
 from replication.studies.job_training.layout import case_label
 from replication.studies.job_training.tables import CASE
 from replication.studies.robustness.claims import CLAIMS, judge
-from replication.studies.simulations import locate
+from replication.studies.shipped import locate
 
 _STYLES = {"holds": (BLUE, "o"), "weakens": (PINK, "s"), "fails": (ORANGE, "X")}
 

@@ -10,7 +10,8 @@ from replication.project import DATA
 from replication.report.figures import BLUE, GREY, ORANGE, as_png, panels, save_figure
 from replication.report.page import Picture, Section
 from replication.report.tables import Table, save_table
-from replication.studies.simulations import locate, read_results
+from replication.studies.shipped import locate
+from replication.studies.simulations import read_results
 from replication.studies.theory.model import COEFFICIENTS, LIMIT_DISAGREEMENT, LIMIT_REGRET, REGIMES, RULES
 from replication.studies.theory.summary import summarise
 

@@ -1,6 +1,5 @@
 """What the simulation studies share: batches of numbered replications, and their results, fresh or shipped."""
 
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import pandas as pd
 from replication.files import read_json, write_json, write_text
 from replication.frames import read_frame, write_frame
 from replication.studies.checks import Findings
+from replication.studies.shipped import locate
 
 _REFITS = 3
 
@@ -58,22 +58,6 @@ def read_results(folder: Path) -> Results:
     settings = read_json(folder / "settings.json")
     return Results(
         read_frame(folder / "replications.csv"), settings.pop("replications"), Settings(**settings)
-    )
-
-
-def locate(study: str, results: Path, data: Path) -> tuple[Path, str]:
-    """The folder of a study's fresh results if it has been run, otherwise of its shipped ones, and which it is."""
-    fresh = (results / study / "settings.json").exists()
-    return (results / study, "fresh") if fresh else (data / study, "shipped")
-
-
-def results_digest(study: str, results: Path, data: Path) -> str:
-    """Changes when `locate` finds other results. It covers the files that are also shipped."""
-    folder, origin = locate(study, results, data)
-    files = [folder / shipped.name for shipped in sorted((data / study).glob("*.*"))]
-    return (
-        origin
-        + hashlib.sha256(b"".join(path.read_bytes() for path in files if path.exists())).hexdigest()[:16]
     )
 
 

@@ -12,7 +12,7 @@ from replication.studies.checks import UNREADABLE, Findings, check_summary, desc
 from replication.studies.job_training.layout import PAPER_SETTINGS, Fit
 from replication.studies.robustness.claims import judge
 from replication.studies.robustness.scenarios import PUBLISHED, planned_cases, planned_seeds, scenarios
-from replication.studies.simulations import locate
+from replication.studies.shipped import locate
 
 
 def verify(results: Path, data: Path, refit: bool = False) -> Findings:
