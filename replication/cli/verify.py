@@ -8,10 +8,14 @@ from tabulate import tabulate
 from replication.project import DATA
 from replication.studies.checks import Findings, check_inputs
 from replication.studies.job_training import verification as job_training
+from replication.studies.monte_carlo import verification as monte_carlo
+from replication.studies.theory import verification as theory
 
 # Each takes the results folder, the data folder, and whether to recompute some of what is shipped.
 STUDIES = [
     job_training.verify,
+    monte_carlo.verify,
+    theory.verify,
 ]
 # The exit status and the last line.
 VERDICTS = {

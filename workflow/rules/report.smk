@@ -1,4 +1,5 @@
 from replication.report.environment import describe_environment
+from replication.studies.shipped import results_digest
 
 
 rule record_environment:
@@ -28,6 +29,8 @@ rule write_report:
         "logs/write_report.log",
     params:
         **stage("report.replication_report:write_report"),
+        # Not inputs, or the default target could set off a long study.
+        studies=[results_digest(study, Path("results"), DATA) for study in ("monte_carlo", "theory")],
     conda:
         ENVIRONMENT
     shell:

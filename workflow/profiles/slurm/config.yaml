@@ -12,8 +12,11 @@ default-resources:
 
 set-resources:
   simulate_monte_carlo:
-    mem_mb: 2000
+    mem_mb: 2500
     runtime: 20
   simulate_theory:
     mem_mb: 3000
     runtime: 20
+  fit_scenario:
+    mem_mb: 2000
+    runtime: 60
