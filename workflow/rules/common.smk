@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 from pathlib import Path
@@ -44,3 +45,15 @@ def table_files(stem, category):
 
 def figure_file(path, category):
     return report(path, caption=f"../report/{Path(path).stem}.rst", category=category)
+
+
+def replication_settings(simulation):
+    """What a replication depends on, so that asking for more of them keeps the finished batches."""
+    settings = {name: value for name, value in config[simulation].items() if name not in ("replications", "batch")}
+    return json.dumps(settings, sort_keys=True)
+
+
+def batch_files(wildcards):
+    count, size = (config[wildcards.simulation][name] for name in ("replications", "batch"))
+    spans = [f"{first}-{min(first + size - 1, count)}" for first in range(1, count + 1, size)]
+    return [f"results/{wildcards.simulation}/batches/{span}.csv" for span in spans]

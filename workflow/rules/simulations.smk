@@ -1,22 +1,7 @@
-import json
-
-
 wildcard_constraints:
     simulation="monte_carlo|theory",
     first=r"\d+",
     last=r"\d+",
-
-
-def replication_settings(simulation):
-    """What a replication depends on, so that asking for more of them keeps the finished batches."""
-    settings = {name: value for name, value in config[simulation].items() if name not in ("replications", "batch")}
-    return json.dumps(settings, sort_keys=True)
-
-
-def batch_files(wildcards):
-    count, size = (config[wildcards.simulation][name] for name in ("replications", "batch"))
-    spans = [f"{first}-{min(first + size - 1, count)}" for first in range(1, count + 1, size)]
-    return [f"results/{wildcards.simulation}/batches/{span}.csv" for span in spans]
 
 
 rule simulate_monte_carlo:
@@ -65,8 +50,8 @@ rule collect_replications:
 
 rule monte_carlo:
     input:
-        "results/monte_carlo/replications.csv",
-        "results/monte_carlo/settings.json",
+        replications="results/monte_carlo/replications.csv",
+        settings="results/monte_carlo/settings.json",
     output:
         table1=table_files("results/monte_carlo/table1", "Monte Carlo"),
         table2=table_files("results/monte_carlo/table2", "Monte Carlo"),
@@ -80,14 +65,15 @@ rule monte_carlo:
     conda:
         ENVIRONMENT
     shell:
-        "{params.run:q} --replications {input[0]} --tables {output.table1[0]} {output.table2[0]} {output.remedies[0]}"
+        "{params.run:q} --replications {input.replications}"
+        " --tables {output.table1[0]} {output.table2[0]} {output.remedies[0]}"
         " --disagreement {output.disagreement} --losses {output.losses} > {log} 2>&1"
 
 
 rule theory:
     input:
-        "results/theory/replications.csv",
-        "results/theory/settings.json",
+        replications="results/theory/replications.csv",
+        settings="results/theory/settings.json",
     output:
         table=table_files("results/theory/recovery", "Theorem 1"),
         figure=figure_file("results/theory/regimes.png", "Theorem 1"),
@@ -98,4 +84,4 @@ rule theory:
     conda:
         ENVIRONMENT
     shell:
-        "{params.run:q} --replications {input[0]} --table {output.table[0]} --figure {output.figure} > {log} 2>&1"
+        "{params.run:q} --replications {input.replications} --table {output.table[0]} --figure {output.figure} > {log} 2>&1"
