@@ -9,6 +9,7 @@ from replication.project import DATA
 from replication.studies.checks import Findings, check_inputs
 from replication.studies.job_training import verification as job_training
 from replication.studies.monte_carlo import verification as monte_carlo
+from replication.studies.robustness import verification as robustness
 from replication.studies.theory import verification as theory
 
 # Each takes the results folder, the data folder, and whether to recompute some of what is shipped.
@@ -16,6 +17,7 @@ STUDIES = [
     job_training.verify,
     monte_carlo.verify,
     theory.verify,
+    robustness.verify,
 ]
 # The exit status and the last line.
 VERDICTS = {

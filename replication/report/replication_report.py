@@ -5,13 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from replication.files import read_json
-from replication.report import job_training, monte_carlo, theory
+from replication.report import job_training, monte_carlo, robustness, theory
 from replication.report.page import Section, write_page
 from replication.report.tables import Table
 
 # Each takes the results folder.
 SECTIONS = [
     job_training.section,
+    robustness.section,
     monte_carlo.section,
     theory.section,
 ]

@@ -134,9 +134,9 @@ def _permutation_tests(tests: pd.DataFrame) -> Table:
         [
             case_label(t.sample, t.spec),
             VARIANTS[t.variant].label,
-            f"{t.sign_changes:.2f} ({t.sign_changes_p:.4f})",
+            f"{t.sign_changes:.2f} ({t.sign_changes_p:.5f})",
             f"{t.seed_sign_changes:.2f}",
-            f"{t.atet_change:+.1f} ({t.atet_change_p:.4f})",
+            f"{t.atet_change:+.1f} ({t.atet_change_p:.5f})",
         ]
         for t in tests.itertuples()
     ]

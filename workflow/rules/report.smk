@@ -30,7 +30,7 @@ rule write_report:
     params:
         **stage("report.replication_report:write_report"),
         # Not inputs, or the default target could set off a long study.
-        studies=[results_digest(study, Path("results"), DATA) for study in ("monte_carlo", "theory")],
+        studies=[results_digest(study, Path("results"), DATA) for study in ("monte_carlo", "theory", "robustness")],
     conda:
         ENVIRONMENT
     shell:
