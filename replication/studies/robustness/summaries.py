@@ -29,7 +29,9 @@ Scores = dict[Fit, Columns]
 _COMPARED = ["atet_change", "sign_changes", "treated_sign_changes", "significance_changes"]
 
 
-def summarise(main_settings: Path, treated: Path, controls: Path, seeds: int, fold_splits: int, folder: Path) -> None:
+def summarise(
+    main_settings: Path, treated: Path, controls: Path, seeds: int, fold_splits: int, folder: Path
+) -> None:
     """`main_settings` is the main study's settings.json, beside which all the results lie."""
     results = main_settings.parent
     config = read_json(main_settings) | {"robustness": {"seeds": seeds, "fold_splits": fold_splits}}

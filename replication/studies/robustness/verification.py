@@ -38,10 +38,14 @@ def verify(results: Path, data: Path, refit: bool = False) -> Findings:
 
     reduced = fits[(fits["scenario"] == "classes") & fits["variant"].map(lambda name: VARIANTS[name].reduced)]
     invariant = (reduced[["atet_change", "sign_changes"]] == 0).all(axis=None)
-    findings.require("Class sampling changes nothing", path, invariant, "has a class-sampled fit that changes")
+    findings.require(
+        "Class sampling changes nothing", path, invariant, "has a class-sampled fit that changes"
+    )
     if config["trees"] == PAPER_SETTINGS["trees"]:
         author = read_frame(data / "published" / "author_estimates.csv")
         paired = pd.merge(fits[fits["scenario"] == PUBLISHED], author, on=list(Fit._fields))
         close = np.allclose(paired[["atet_x", "se_x"]], paired[["atet_y", "se_y"]], rtol=0, atol=1e-6)
-        findings.require("Its baseline is the paper's", path, close, "has a published fit that is not the author's")
+        findings.require(
+            "Its baseline is the paper's", path, close, "has a published fit that is not the author's"
+        )
     return findings
