@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from replication.wording import printable, significant
 from replication.audit.redundancy import NearCopy
+from replication.wording import printable, significant
 
 _LEVEL = 0.05
 _MOST_LISTED = 10
@@ -54,8 +54,9 @@ class Audit:
         )
         return [
             f"The {settings['estimand'].upper()} of {settings['treatment']!r} on {settings['outcome']!r} is "
-            f"{significant(full['estimate'], 4)} (standard error {significant(full['se'], 3)}) with all columns, {significant(reduced['estimate'], 4)} "
-            f"with one for each class, and {significant(remedy['estimate'], 4)} with class sampling, whose forest ignores copies.",
+            f"{significant(full['estimate'], 4)} (standard error {significant(full['se'], 3)}) with all columns, "
+            f"{significant(reduced['estimate'], 4)} with one for each class, "
+            f"and {significant(remedy['estimate'], 4)} with class sampling, whose forest ignores copies.",
             f"From fit to fit, removing the copies moves it by {significant(reduced['estimate_change'], 2)}, "
             f"and another seed by {significant(seed['estimate_change'], 2)}.",
             f"Removing them flips the sign of {reduced['sign_flips']:.1%} of the {settings['rows']:,} individual "

@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from replication.wording import printable, significant
 from replication.debiased.diagnostics import measure_balance, measure_overlap
 from replication.debiased.inputs import as_frame, binary_treatment, copies_of, numeric_covariates
 from replication.debiased.outcomes import check_folds, predict_by_arm, random_folds
@@ -17,6 +16,7 @@ from replication.debiased.representer import held_out_alpha, standardised
 from replication.debiased.scores import ESTIMANDS, Effect, score_table
 from replication.forest.inputs import check_same_index, finite_vector, one_of, sampling_units, whole_number
 from replication.forest.regression import RegressionForest
+from replication.wording import significant
 
 
 class AutoDML(BaseEstimator):
