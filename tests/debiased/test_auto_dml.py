@@ -128,6 +128,7 @@ def test_repeats_take_the_median_and_keep_clusters_whole():
         (lambda X, y, w: {"X": X.assign(leak=1 - w)}, "'leak' is a copy of the treatment"),
         (lambda X, y, w: {"X": X.assign(age=X["age"].astype(str))}, "'age' has numbers stored as text"),
         (lambda X, y, w: {"X": X.assign(z=np.inf)}, "'z' has infinite"),
+        (lambda X, y, w: {"X": X * 0}, "every column of X is constant"),
         (lambda X, y, w: {"folds": [1, 2]}, "folds must have a label"),
         (
             lambda X, y, w: {"folds": np.arange(600) % 2, "clusters": np.arange(600) // 2},
