@@ -36,8 +36,8 @@ class CausalForest(BaseForest):
     sampling : "classes" or "columns"
         What the candidates are drawn from.
     shortlist : int
-        If positive, each tree tries every candidate at its root, and offers this many of the best at every later
-        node besides the random ones. It helps when few of many covariates matter.
+        If positive, each tree first tries every candidate at its root. Up to this many that do better than noise
+        would are then offered at every node, besides the random ones. It helps when few of many covariates matter.
     honest : bool
         Choose splits on one part of a tree's draw, and fill its leaves with the other.
     max_samples : float

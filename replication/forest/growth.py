@@ -19,6 +19,7 @@ from replication.forest.lanes import WIDTH, filled, keep_rolled, load, new_table
 from replication.forest.large_nodes import BinSpace, new_bin_space, search_by_bins
 from replication.forest.partition import partition
 from replication.forest.sampling import Design, Sample, draw_candidate_count, draw_sample, shuffle_front
+from replication.forest.shortlist import noise_gain, shortlist
 from replication.forest.small_nodes import (
     MOST_ROWS,
     SortSpace,
@@ -28,6 +29,8 @@ from replication.forest.small_nodes import (
 )
 from replication.forest.trees import COLUMN, LEFT, RIGHT, THRESHOLD, Trees
 from replication.jit import inlined, kernel
+
+_UNSCREENED = -1
 
 
 class Training(NamedTuple):
@@ -39,7 +42,7 @@ class Training(NamedTuple):
     candidate_counts: NDArray[np.float64]
     """The cumulative distribution of the number of classes drawn at a node."""
     shortlist: int
-    """How many of the classes that do best at the root are offered at every later node as well."""
+    """The most classes that a tree may offer at every node, besides those that it draws."""
 
 
 class Workspace(NamedTuple):
@@ -87,10 +90,12 @@ def _list_candidates(
 
 
 @inlined
-def _best_split(codes: NDArray[Any], rows: Rows, rule: Rule, count: int, work: Workspace) -> Split:
-    """The best admissible split among the listed candidates. Its candidate is -1 if there is none."""
+def _best_split(
+    codes: NDArray[Any], rows: Rows, rule: Rule, count: int, least_gain: np.float32, work: Workspace
+) -> Split:
+    """Score the listed candidates, and find the best admissible split. Its candidate is -1 if there is none."""
     node = summarise(work.labels, len(rows), rule)
-    best = Split(LEAST_GAIN, int64(-1), int64(0))
+    best = Split(least_gain, int64(-1), int64(0))
     for first in range(0, count, WIDTH):
         width = min(count - first, WIDTH)
         # Sorting costs the same however few lanes are in use.
@@ -106,23 +111,6 @@ def _best_split(codes: NDArray[Any], rows: Rows, rule: Rule, count: int, work: W
                 codes, rows, work.labels, node, columns, first, best, work.scores, work.binning
             )
     return best
-
-
-@inlined
-def _shortlist(training: Training, classes: NDArray[np.uint32], scores: NDArray[np.float32]) -> None:
-    """Move the classes that scored best to the front. `scores` is by candidate, and is overwritten."""
-    candidate = 0
-    for place in range(len(classes)):
-        last = candidate + (training.twins[classes[place]] >= 0)
-        scores[place] = max(scores[candidate], scores[last])
-        candidate = last + 1
-    for place in range(training.shortlist):
-        top = place
-        for other in range(place, len(classes)):
-            if scores[other] > scores[top]:
-                top = other
-        classes[place], classes[top] = classes[top], classes[place]
-        scores[top] = scores[place]
 
 
 @inlined
@@ -155,9 +143,13 @@ def _fill_leaf(
 
 @inlined
 def _choose_split(
-    training: Training, rule: Rule, rows: Rows, at_root: bool, sample: Sample, work: Workspace
+    training: Training, rule: Rule, rows: Rows, kept: int, sample: Sample, work: Workspace
 ) -> tuple[int, int]:
-    """The column and code at which to split a node. The column is -1 if the node is a leaf."""
+    """The column and code at which to split a node. The column is -1 if the node is a leaf.
+
+    The first `kept` classes are offered besides those drawn. If `kept` is `_UNSCREENED`, every class is scored
+    and none is chosen.
+    """
     if rule.causal:
         splittable = label_causal(rows, training.observations, rule, work.labels)
     else:
@@ -166,19 +158,16 @@ def _choose_split(
         )
     if not splittable:
         return -1, 0
-    classes = len(work.classes)
-    screening = at_root and training.shortlist > 0
-    kept = 0 if screening else training.shortlist
-    drawn = min(kept + draw_candidate_count(sample.stream, training.candidate_counts), classes)
-    if screening:
-        drawn = classes
+    drawn = classes = len(work.classes)
+    least_gain = np.float32(np.inf)
+    if kept != _UNSCREENED:
+        drawn = min(kept + draw_candidate_count(sample.stream, training.candidate_counts), classes)
+        shuffle_front(sample.stream, work.classes, kept, drawn, classes)
+        least_gain = LEAST_GAIN
     if drawn == 0:
         return -1, 0
-    shuffle_front(sample.stream, work.classes, kept, drawn, classes)
     count = _list_candidates(work.classes, drawn, training.twins, work.candidates)
-    best = _best_split(training.codes, rows, rule, count, work)
-    if screening:
-        _shortlist(training, work.classes, work.scores)
+    best = _best_split(training.codes, rows, rule, count, least_gain, work)
     if best.candidate < 0:
         return -1, 0
     return work.candidates[best.candidate], best.code
@@ -202,15 +191,20 @@ def _grow_tree(
     honest = estimating > 0
     for place in range(len(work.classes)):
         work.classes[place] = place
+    for place in range(len(work.scores)):
+        work.scores[place] = 0
     splits = leaves = waiting = filled_rows = total_depth = 0
     start, stop, first, last, depth, parent = 0, growing, 0, estimating, 0, -1
-    side, at_root = LEFT, True
+    side, kept = LEFT, _UNSCREENED if training.shortlist else 0
     while True:
         rows, held_out = sample.growing[start:stop], sample.estimating[first:last]
         column, code = -1, 0
         if len(rows) > 1 and len(held_out) != 1:
-            column, code = _choose_split(training, rule, rows, at_root, sample, work)
-        at_root = False
+            column, code = _choose_split(training, rule, rows, kept, sample, work)
+        if kept == _UNSCREENED:
+            floor = noise_gain(work.labels, len(rows), len(work.classes))
+            kept = shortlist(work.classes, training.twins, work.scores, floor, training.shortlist)
+            continue
 
         if column < 0:
             members = held_out if honest else rows

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from replication.classes.certificates import dense_ranks
 
@@ -42,6 +43,18 @@ def broad_effect(X: Array) -> Array:
 def smooth_effect(X: Array) -> Array:
     """A product of two sigmoids, after Wager and Athey (2018), lowered so that its sign varies."""
     return np.prod(1 + 1 / (1 + np.exp(-20 * (X[:, :2] - 1 / 3))), axis=1) - 2.5
+
+
+def decaying_effect(X: Array) -> Array:
+    """Every covariate matters, through a step of alternating sign whose size falls as one over √j."""
+    order = np.arange(1, X.shape[1] + 1)
+    sizes = (-1.0) ** order / np.sqrt(order)
+    return 0.20 + (state(X) * sizes).sum(axis=1) / np.sqrt((sizes**2).sum())
+
+
+def softplus_effect(X: Array) -> Array:
+    """Z₁ + log(1 + exp Z₂) for standard normal Z: the effect in setup B of Nie and Wager (2021)."""
+    return ndtri(X[:, 0]) + np.logaddexp(0, ndtri(X[:, 1]))
 
 
 def paper_baseline(X: Array) -> Array:

@@ -15,18 +15,22 @@ from replication.studies.monte_carlo.model import (
     Array,
     Draw,
     broad_effect,
+    decaying_effect,
     dense_effect,
     draw_experiment,
     represent,
     smooth_effect,
+    softplus_effect,
 )
 from replication.studies.simulations import Settings, write_batch
 
-SHORTLIST: dict[str, Any] = {"shortlist": 5, "honest_fraction": 0.8, "min_node_size": 20}
+SHORTLIST: dict[str, Any] = {"shortlist": 5, "max_features": 10, "honest_fraction": 0.7, "min_node_size": 7}
 SHORTLIST_SHARE = 0.75
-"""The shortlist forest's share of the blend. It and `SHORTLIST` were chosen on other draws of the paper's design."""
+"""The shortlist forest's share of the blend."""
 
-_FURTHER_DESIGNS = {"dense": dense_effect, "smooth": smooth_effect, "broad": broad_effect}
+# Both were chosen on other draws of the paper's design and of these three.
+_TUNING_DESIGNS = {"dense": dense_effect, "smooth": smooth_effect, "broad": broad_effect}
+_FURTHER_DESIGNS = _TUNING_DESIGNS | {"decaying": decaying_effect, "softplus": softplus_effect}
 _FURTHER_COLUMNS = 100
 _FURTHER_EVERY = 4
 _INTERVAL_ROWS = 3_000
