@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 
@@ -35,3 +37,32 @@ def bit_length(_context: Any, _number: Any) -> Any:
         return builder.sub(context.get_constant(types.int64, 64), leading_zeros)
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def copy_into(_context: Any, target: Any, source: Any) -> Any:
+    """`target[:] = source` for flat arrays of one type and size that do not overlap."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        to, given = (context.make_array(source)(context, builder, array) for array in arguments)
+        cgutils.raw_memcpy(builder, to.data, given.data, given.nitems, given.itemsize)
+
+    return types.void(target, source), emit
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any) -> Any:
+    """Ask for the start of an array to be brought into the cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        start = builder.bitcast(
+            context.make_array(array)(context, builder, arguments[0]).data, cgutils.voidptr_t
+        )
+        read, keep, data = map(cgutils.int32_t, (0, 3, 1))
+        shape = ir.FunctionType(ir.VoidType(), [start.type, *[cgutils.int32_t] * 3])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0"),
+            [start, read, keep, data],
+        )
+
+    return types.void(array), emit

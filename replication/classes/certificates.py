@@ -24,11 +24,30 @@ class Certificate(NamedTuple):
 def levels_and_ranks(column: ArrayLike) -> tuple[NDArray, NDArray[np.int32]]:
     """A column's distinct observed values, ascending, and each row's index among them (`MISSING` for NaN)."""
     values = np.ascontiguousarray(column)
-    observed = values == values
-    levels, observed_ranks = np.unique(values[observed], return_inverse=True)
+    order, ascending = _sorted(values)
+    observed = np.count_nonzero(values == values)
+    is_new = np.ones(observed, dtype=bool)
+    is_new[1:] = ascending[1:observed] != ascending[:observed][:-1]
     ranks = np.full(len(values), MISSING, dtype=np.int32)
-    ranks[observed] = observed_ranks
-    return levels, ranks
+    ranks[order[:observed]] = np.cumsum(is_new, dtype=np.int32) - 1
+    return ascending[:observed][is_new], ranks
+
+
+def _sorted(values: NDArray) -> tuple[NDArray[np.int64], NDArray]:
+    """`argsort` and `sort`, several times faster: numpy sorts integers that hold a value's leading bits and its row."""
+    row_bits = (1 << len(values).bit_length()) - 1
+    keys = values.astype(np.float64).view(np.int64)
+    keys ^= (keys >> 63) & np.iinfo(np.int64).max  # negative doubles order backwards as integers
+    keys &= ~row_bits
+    keys |= np.arange(len(values))
+    keys.sort()
+    keys &= row_bits
+    ascending = values.take(keys)
+    if (ascending[1:] >= ascending[:-1]).all():
+        return keys, ascending
+    # Values that differ only in their last bits, and NaN, are left. A stable sort is quick on so nearly sorted a list.
+    order = np.argsort(ascending, kind="stable")
+    return keys[order], ascending[order]
 
 
 def dense_ranks(column: ArrayLike) -> NDArray[np.int32]:
@@ -38,7 +57,9 @@ def dense_ranks(column: ArrayLike) -> NDArray[np.int32]:
 
 def reverse_ranks(ranks: NDArray[np.int32]) -> NDArray[np.int32]:
     """The dense ranks of the negated column."""
-    return np.where(ranks == MISSING, ranks, ranks.max() - ranks)
+    mirrored = ranks.max() - ranks
+    mirrored[ranks == MISSING] = MISSING
+    return mirrored
 
 
 def certify(ranks: NDArray[np.int32]) -> Certificate:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 
 MOST_CATEGORIES = 2_000
 
@@ -36,6 +35,8 @@ def as_table(X: Any, argument: str = "X") -> Any:
     if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
         X = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
     if not isinstance(X, pd.DataFrame):
+        from sklearn.utils import check_array  # slow to import, and `replication classes` does without
+
         return check_array(X, ensure_all_finite=False, input_name=argument)
     if X.empty:
         raise ValueError(f"{argument} needs at least one row and one column, but has shape {X.shape}")

@@ -148,8 +148,9 @@ class CausalForest(BaseForest):
             )
         self._design(plan, 0)
         if len(arms) == 2:
+            arm_rows = np.flatnonzero(used)[low], np.flatnonzero(used)[~low]
             for group, positions in zip(self.groups_, self._training, strict=False):
-                controls, treated = positions[used][low], positions[used][~low]
+                controls, treated = map(positions.take, arm_rows)
                 if controls.max() < treated.min() or treated.max() < controls.min():
                     raise ValueError(
                         f"no overlap: column {group[0]!r} alone tells the treated from the controls"

@@ -14,9 +14,8 @@ from replication.forest.labels import (
     MASS,
     RESPONSE,
     Rule,
-    Table,
 )
-from replication.forest.lanes import filled, floats, four_columns, lane, larger, load, smaller, where
+from replication.forest.lanes import Table, filled, floats, four_columns, lane, larger, load, smaller, where
 from replication.jit import inlined
 
 LEAST_GAIN = np.float32(FULL_SCALE**2 * 1e-12)

@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from replication.forest.gains import LEAST_GAIN, Split, summarise
 from replication.forest.labels import (
-    Rows,
+    Observed,
     Rule,
-    Table,
     label_causal,
     label_regression,
+    new_observed,
     observe,
 )
-from replication.forest.lanes import WIDTH, filled, keep_rolled, load, new_table, store
+from replication.forest.lanes import WIDTH, Table, filled, keep_rolled, load, new_table, store
 from replication.forest.large_nodes import BinSpace, new_bin_space, search_by_bins
 from replication.forest.partition import partition
+from replication.forest.rows import Data, Rows, is_scattered, move_together, new_arena
 from replication.forest.sampling import Design, Sample, draw_candidate_count, draw_sample, shuffle_front
 from replication.forest.shortlist import noise_gain, shortlist
 from replication.forest.small_nodes import (
@@ -35,7 +36,6 @@ _UNSCREENED = -1
 
 class Training(NamedTuple):
     codes: NDArray[Any]
-    """Rows by columns: 0 for a missing value, otherwise the rank from 1."""
     observations: NDArray[np.float64]
     twins: NDArray[np.int32]
     """For each class, the column of `codes` that puts its missing values last instead, or -1."""
@@ -48,7 +48,8 @@ class Training(NamedTuple):
 class Workspace(NamedTuple):
     """The memory in which one thread grows its trees."""
 
-    scratch: NDArray[np.float64]
+    arena: Data
+    seen: Observed
     labels: Table
     classes: NDArray[np.uint32]
     candidates: NDArray[np.int32]
@@ -62,13 +63,14 @@ class Workspace(NamedTuple):
 def new_workspace(training: Training) -> Workspace:
     rows, columns = training.codes.shape
     return Workspace(
-        np.empty(2 * rows),
+        new_arena(training.codes, training.observations),
+        new_observed(rows),
         new_table(rows + WIDTH),
         np.empty(len(training.twins), np.uint32),
         np.zeros(columns + WIDTH, np.int32),
         np.empty(columns + WIDTH, np.float32),
         np.empty(2 * (rows + WIDTH), np.uint32),
-        np.empty((rows + 1, 6), np.int64),
+        np.empty((rows + 1, 8), np.int64),
         new_sort_space(),
         new_bin_space(rows, int(training.codes.max(initial=0)) + 1),
     )
@@ -114,9 +116,7 @@ def _best_split(
 
 
 @inlined
-def _fill_leaf(
-    rows: Rows, observations: NDArray[np.float64], copies: NDArray[np.uint8], honest: bool, leaf: Any
-) -> int:
+def _fill_leaf(rows: Rows, data: Data, honest: bool, leaf: Any) -> int:
     """Store the means of g and g·y, and for a causal forest of g·w, g·w·y and g·w². Returns the row count.
 
     Without honesty a regression leaf is divided by its weight instead, so that its trees count equally.
@@ -126,9 +126,9 @@ def _fill_leaf(
     for place in range(len(rows)):
         keep_rolled()
         row = rows[place]
-        y, w, g = observe(observations, row)
-        g *= copies[row]
-        count += copies[row]
+        y, w, g = observe(data.observations, row)
+        g *= data.copies[row]
+        count += data.copies[row]
         mass += g
         y_total += g * y
         w_total += g * w
@@ -143,7 +143,7 @@ def _fill_leaf(
 
 @inlined
 def _choose_split(
-    training: Training, rule: Rule, rows: Rows, kept: int, sample: Sample, work: Workspace
+    training: Training, data: Data, rule: Rule, rows: Rows, kept: int, sample: Sample, work: Workspace
 ) -> tuple[int, int]:
     """The column and code at which to split a node. The column is -1 if the node is a leaf.
 
@@ -151,11 +151,9 @@ def _choose_split(
     and none is chosen.
     """
     if rule.causal:
-        splittable = label_causal(rows, training.observations, rule, work.labels)
+        splittable = label_causal(rows, data, rule, work.seen, work.labels)
     else:
-        splittable = label_regression(
-            rows, training.observations, sample.copies, rule, work.scratch, work.labels
-        )
+        splittable = label_regression(rows, data, rule, work.seen, work.labels)
     if not splittable:
         return -1, 0
     drawn = classes = len(work.classes)
@@ -167,7 +165,7 @@ def _choose_split(
     if drawn == 0:
         return -1, 0
     count = _list_candidates(work.classes, drawn, training.twins, work.candidates)
-    best = _best_split(training.codes, rows, rule, count, least_gain, work)
+    best = _best_split(data.codes, rows, rule, count, least_gain, work)
     if best.candidate < 0:
         return -1, 0
     return work.candidates[best.candidate], best.code
@@ -196,11 +194,18 @@ def _grow_tree(
     splits = leaves = waiting = filled_rows = total_depth = 0
     start, stop, first, last, depth, parent = 0, growing, 0, estimating, 0, -1
     side, kept = LEFT, _UNSCREENED if training.shortlist else 0
+    whole = Data(training.codes, training.observations, sample.copies)
+    moved, span = 0, len(training.codes)
     while True:
         rows, held_out = sample.growing[start:stop], sample.estimating[first:last]
+        data, size = work.arena if moved else whole, len(rows) + len(held_out)
+        if is_scattered(data, span, size) and moved + size <= len(work.arena.codes):
+            move_together(data, rows, work.arena, moved)
+            move_together(data, held_out, work.arena, moved + len(rows))
+            data, moved, span = work.arena, moved + size, size
         column, code = -1, 0
         if len(rows) > 1 and len(held_out) != 1:
-            column, code = _choose_split(training, rule, rows, kept, sample, work)
+            column, code = _choose_split(training, data, rule, rows, kept, sample, work)
         if kept == _UNSCREENED:
             floor = noise_gain(work.labels, len(rows), len(work.classes))
             kept = shortlist(work.classes, training.twins, work.scores, floor, training.shortlist)
@@ -208,7 +213,7 @@ def _grow_tree(
 
         if column < 0:
             members = held_out if honest else rows
-            count = _fill_leaf(members, training.observations, sample.copies, honest, tree_leaves[leaves])
+            count = _fill_leaf(members, data, honest, tree_leaves[leaves])
             filled_rows += count
             total_depth += count * depth
             if parent >= 0:
@@ -219,15 +224,15 @@ def _grow_tree(
             waiting -= 1
             node = work.pending[waiting]
             start, stop, first, last, depth, parent = node[0], node[1], node[2], node[3], node[4], node[5]
-            side = RIGHT
+            moved, span, side = node[6], node[7], RIGHT
             continue
 
-        left, below, above = partition(training.codes, rows, column, code, work.spare_rows)
+        left, below, above = partition(data.codes, rows, column, code, work.spare_rows)
         # Positions are twice the codes. Code 0, a missing value, is no neighbour to meet halfway.
         threshold = below + above if rule.midpoint and below > 0 else 2 * below
         held_left = 0
         if honest:
-            held_left = partition(training.codes, held_out, column, threshold >> 1, work.spare_rows)[0]
+            held_left = partition(data.codes, held_out, column, threshold >> 1, work.spare_rows)[0]
         if honest and held_left == 0:
             start += left
         elif honest and held_left == len(held_out):
@@ -240,7 +245,7 @@ def _grow_tree(
             splits += 1
             node = work.pending[waiting]
             node[0], node[1], node[2], node[3] = start + left, stop, first + held_left, last
-            node[4], node[5] = depth, parent
+            node[4], node[5], node[6], node[7] = depth, parent, moved, span
             waiting += 1
             stop, last = start + left, first + held_left
 

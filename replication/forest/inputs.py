@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import column_or_1d
 
 Vector = NDArray[np.float64]
 
@@ -25,6 +24,8 @@ def finite_vector(values: Any, name: str, rows: int) -> Vector:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numeric: {error}") from None
     if vector.shape == (rows, 1):
+        from sklearn.utils import column_or_1d  # slow to import, and `replication classes` does without
+
         vector = column_or_1d(vector, warn=True)
     if vector.shape != (rows,):
         raise ValueError(
@@ -71,7 +72,6 @@ def sample_weights(values: Any, rows: int) -> Vector:
 
 def sampling_units(clusters: Any, weights: Vector) -> NDArray[np.uint32]:
     """Number the rows, or their clusters, from 1 in order of appearance. Rows of weight zero get 0."""
-
     rows = len(weights)
     if clusters is None:
         return np.where(weights > 0, np.cumsum(weights > 0), 0).astype(np.uint32)

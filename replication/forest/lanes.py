@@ -16,6 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import NDArray
 
 WIDTH = 8
+Table = NDArray[np.int32]
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -25,8 +26,9 @@ class Lanes(types.Type):
         super().__init__(f"Lanes({scalar})")
 
 
-INTEGERS, FLOATS, MASK = Lanes(types.int32), Lanes(types.float32), Lanes(types.boolean)
-_ELEMENTS = {INTEGERS: _I32, FLOATS: ir.FloatType(), MASK: ir.IntType(1)}
+INTEGERS, FLOATS, DOUBLES, MASK = map(Lanes, (types.int32, types.float32, types.float64, types.boolean))
+_ELEMENTS = {INTEGERS: _I32, FLOATS: ir.FloatType(), DOUBLES: ir.DoubleType(), MASK: ir.IntType(1)}
+_FOUR = types.UniTuple(INTEGERS, 4)
 
 
 @register_model(Lanes)
@@ -35,7 +37,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(_ELEMENTS[lanes], WIDTH))
 
 
-def new_table(rows: int) -> NDArray[np.int32]:
+def new_table(rows: int) -> Table:
     """A table of zeros in which no row straddles two cache lines."""
     padded = np.zeros((rows + 1) * WIDTH, dtype=np.int32)
     skip = -padded.ctypes.data % 32 // 4
@@ -44,6 +46,12 @@ def new_table(rows: int) -> NDArray[np.int32]:
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_I32, len(order)), order))
+
+
+def _call(builder: Any, name: str, values: Any) -> Any:
+    """An LLVM function whose result has the type of its arguments."""
+    shape = ir.FunctionType(values[0].type, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), values)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
@@ -55,7 +63,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes)
 
 
 def _compare(builder: Any, lanes: Lanes, symbol: str, left: Any, right: Any) -> Any:
-    return (builder.fcmp_ordered if lanes == FLOATS else builder.icmp_signed)(symbol, left, right)
+    return (builder.icmp_signed if lanes == INTEGERS else builder.fcmp_ordered)(symbol, left, right)
 
 
 def _define(function: Any, emit: Any, result: Lanes | None = None) -> None:
@@ -74,22 +82,22 @@ def _define(function: Any, emit: Any, result: Lanes | None = None) -> None:
         lower_builtin(function, Lanes, right)(lower)
 
 
-def _define_arithmetic(function: Any, on_integers: str, on_floats: str = "") -> None:
+def _arithmetic(on_integers: str, on_floats: str = "") -> Any:
     def emit(builder: Any, lanes: Lanes, left: Any, right: Any) -> Any:
-        return getattr(builder, on_floats if lanes == FLOATS else on_integers)(left, right)
+        return getattr(builder, on_floats if lanes in (FLOATS, DOUBLES) else on_integers)(left, right)
 
-    _define(function, emit)
-
-
-def _define_comparison(function: Any, symbol: str) -> None:
-    _define(function, lambda builder, lanes, left, right: _compare(builder, lanes, symbol, left, right), MASK)
+    return emit
 
 
-def _define_choice(function: Any, symbol: str) -> None:
+def _comparison(symbol: str) -> Any:
+    return lambda builder, lanes, left, right: _compare(builder, lanes, symbol, left, right)
+
+
+def _choice(symbol: str) -> Any:
     def emit(builder: Any, lanes: Lanes, left: Any, right: Any) -> Any:
         return builder.select(_compare(builder, lanes, symbol, left, right), left, right)
 
-    _define(function, emit)
+    return emit
 
 
 def smaller(left: Any, right: Any) -> Any:
@@ -100,28 +108,30 @@ def larger(left: Any, right: Any) -> Any:
     """The lane-wise maximum. Compiled code only."""
 
 
-_define_arithmetic(operator.add, "add", "fadd")
-_define_arithmetic(operator.sub, "sub", "fsub")
-_define_arithmetic(operator.mul, "mul", "fmul")
-_define_arithmetic(operator.truediv, "sdiv", "fdiv")
-_define_arithmetic(operator.and_, "and_")
-_define_arithmetic(operator.lshift, "shl")
-_define_arithmetic(operator.rshift, "ashr")
-_define_comparison(operator.eq, "==")
-_define_comparison(operator.lt, "<")
-_define_comparison(operator.gt, ">")
-_define_comparison(operator.ge, ">=")
-_define_choice(smaller, "<")
-_define_choice(larger, ">")
+_define(operator.add, _arithmetic("add", "fadd"))
+_define(operator.sub, _arithmetic("sub", "fsub"))
+_define(operator.mul, _arithmetic("mul", "fmul"))
+_define(operator.truediv, _arithmetic("sdiv", "fdiv"))
+_define(operator.and_, _arithmetic("and_"))
+_define(operator.lshift, _arithmetic("shl"))
+_define(operator.rshift, _arithmetic("ashr"))
+_define(operator.eq, _comparison("=="), MASK)
+_define(operator.lt, _comparison("<"), MASK)
+_define(operator.gt, _comparison(">"), MASK)
+_define(operator.ge, _comparison(">="), MASK)
+_define(smaller, _choice("<"))
+_define(larger, _choice(">"))
 
 
 @intrinsic
 def filled(_context: Any, value: Any) -> Any:
-    """One scalar in every lane."""
+    """One scalar in every lane, as an integer or in single precision."""
     lanes = FLOATS if isinstance(value, types.Float) else INTEGERS
-    return lanes(value), lambda context, builder, _, values: _as_lanes(
-        context, builder, values[0], value, lanes
-    )
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return _as_lanes(context, builder, values[0], value, lanes)
+
+    return lanes(value), emit
 
 
 @intrinsic
@@ -130,11 +140,24 @@ def lane_numbers(_context: Any) -> Any:
     return INTEGERS(), lambda *_: ir.Constant(ir.VectorType(_I32, WIDTH), list(range(WIDTH)))
 
 
-@intrinsic
-def floats(_context: Any, _integers: Any) -> Any:
-    return FLOATS(INTEGERS), lambda context, builder, _, values: builder.sitofp(
-        values[0], context.get_value_type(FLOATS)
-    )
+def _from_integers(lanes: Lanes) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.sitofp(values[0], context.get_value_type(lanes))
+
+    return intrinsic(lambda _context, _integers: (lanes(INTEGERS), emit))
+
+
+def _of_doubles(name: str, result: Lanes) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        found = _call(builder, f"llvm.{name}.v{WIDTH}f64", values)
+        return builder.fptosi(found, context.get_value_type(INTEGERS)) if result == INTEGERS else found
+
+    return intrinsic(lambda _context, _doubles: (result(DOUBLES), emit))
+
+
+floats, doubles = _from_integers(FLOATS), _from_integers(DOUBLES)
+rounded, rounded_up = _of_doubles("rint", INTEGERS), _of_doubles("ceil", INTEGERS)
+absolute = _of_doubles("fabs", DOUBLES)
 
 
 @intrinsic
@@ -158,13 +181,13 @@ def lane(_context: Any, lanes: Any, _index: Any) -> Any:
     return lanes.scalar(lanes, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
 
 
-def _reduction(symbol: str) -> Any:
+def _reduction(combine: Any) -> Any:
     def reduce(_context: Any, lanes: Any) -> Any:
         def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
             kept = values[0]
             for distance in (4, 2, 1):
                 other = _shuffle(builder, kept, kept, [index ^ distance for index in range(WIDTH)])
-                kept = builder.select(_compare(builder, lanes, symbol, kept, other), kept, other)
+                kept = combine(builder, lanes, kept, other)
             return builder.extract_element(kept, _I32(0))
 
         return lanes.scalar(lanes), emit
@@ -172,7 +195,7 @@ def _reduction(symbol: str) -> Any:
     return intrinsic(reduce)
 
 
-smallest, largest = _reduction("<"), _reduction(">")
+smallest, largest, total = map(_reduction, (_choice("<"), _choice(">"), _arithmetic("add", "fadd")))
 
 
 @intrinsic
@@ -183,10 +206,7 @@ def permute(_context: Any, _lanes: Any, _order: Any) -> Any:
         permuted = values[0]
         # LLVM does not find this instruction by itself.
         if "+avx2" in context.codegen().magic_tuple()[2].split(","):
-            shape = ir.FunctionType(permuted.type, [permuted.type] * 2)
-            return builder.call(
-                cgutils.get_or_insert_function(builder.module, shape, "llvm.x86.avx2.permd"), values
-            )
+            return _call(builder, "llvm.x86.avx2.permd", values)
         for index in map(_I32, range(WIDTH)):
             value = builder.extract_element(values[0], builder.extract_element(values[1], index))
             permuted = builder.insert_element(permuted, value, index)
@@ -215,6 +235,10 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: An
     return builder.bitcast(element, ir.VectorType(element.type.pointee, width).as_pointer())
 
 
+def _lanes_of(array_type: Any) -> Lanes:
+    return DOUBLES if array_type.dtype == types.float64 else INTEGERS
+
+
 def _lanes_address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     _forbid_unrolling(builder)
     offset = builder.mul(index, _I64(WIDTH if array_type.ndim == 2 else 1))
@@ -223,12 +247,12 @@ def _lanes_address(context: Any, builder: Any, array_type: Any, array: Any, inde
 
 @intrinsic
 def load(_context: Any, array: Any, _index: Any) -> Any:
-    """A row of a table, or `array[index : index + 8]` of a flat array of 32-bit integers."""
+    """A row of a table, or `array[index : index + 8]` of a flat array of doubles or 32-bit integers."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.load(_lanes_address(context, builder, array, *values), align=4)
 
-    return INTEGERS(array, types.intp), emit
+    return _lanes_of(array)(array, types.intp), emit
 
 
 @intrinsic
@@ -252,29 +276,55 @@ def add_row(_context: Any, target: Any, _target_row: Any, source: Any, _source_r
     return types.void(target, types.intp, source, types.intp, width), emit
 
 
+def _block_rows(context: Any, builder: Any, table_type: Any, table: Any, row: Any, column: Any) -> list[Any]:
+    """The addresses of the rows of `table[row : row + 8, column : column + 4]`."""
+    corner = builder.add(builder.mul(row, _I64(WIDTH)), column)
+    offsets = [builder.add(corner, _I64(below * WIDTH)) for below in range(WIDTH)]
+    return [_address(context, builder, table_type, table, offset, 4) for offset in offsets]
+
+
+def _transposed(builder: Any, a: Any, b: Any, c: Any, d: Any) -> list[Any]:
+    """Transpose the 4 × 4 block in the vectors' lower halves, and the one in their upper halves."""
+    vectors = []
+    for interleave in ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]):
+        upper, lower = _shuffle(builder, a, b, interleave), _shuffle(builder, c, d, interleave)
+        for pairs in ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]):
+            vectors.append(_shuffle(builder, upper, lower, pairs))
+    return vectors
+
+
 @intrinsic
 def four_columns(_context: Any, table: Any, _row: Any, _column: Any) -> Any:
     """`table[row : row + 8, column : column + 4].T`, as four lanes."""
-    result = types.UniTuple(INTEGERS, 4)
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        corner = builder.add(builder.mul(values[1], _I64(WIDTH)), values[2])
-        offsets = [builder.add(corner, _I64(row * WIDTH)) for row in range(WIDTH)]
-        rows = [builder.load(_address(context, builder, table, values[0], at, 4), align=4) for at in offsets]
-        a, b, c, d = (_shuffle(builder, rows[i], rows[i + 4], list(range(WIDTH))) for i in range(4))
-        columns = []
-        for interleave in ([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]):
-            upper, lower = _shuffle(builder, a, b, interleave), _shuffle(builder, c, d, interleave)
-            for pairs in ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]):
-                columns.append(_shuffle(builder, upper, lower, pairs))
-        return context.make_tuple(builder, result, columns)
+        rows = [builder.load(address, align=4) for address in _block_rows(context, builder, table, *values)]
+        paired = [_shuffle(builder, rows[i], rows[i + 4], list(range(WIDTH))) for i in range(4)]
+        return context.make_tuple(builder, _FOUR, _transposed(builder, *paired))
 
-    return result(table, types.intp, types.intp), emit
+    return _FOUR(table, types.intp, types.intp), emit
+
+
+@intrinsic
+def store_four_columns(_context: Any, table: Any, _row: Any, _column: Any, _columns: Any) -> Any:
+    """The reverse of `four_columns`."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        paired = _transposed(builder, *cgutils.unpack_tuple(builder, values[3]))
+        for row, address in enumerate(_block_rows(context, builder, table, *values[:3])):
+            half = [4 * (row // 4) + column for column in range(4)]
+            builder.store(_shuffle(builder, paired[row % 4], paired[row % 4], half), address, align=4)
+
+    return types.void(table, types.intp, types.intp, _FOUR), emit
 
 
 @intrinsic
 def gather(_context: Any, matrix: Any, rows: Any, columns: Any) -> Any:
-    """`matrix[rows, columns]` of a C-ordered matrix of non-negative integers. Either index may be a scalar."""
+    """`matrix[rows, columns]` of a C-ordered matrix of doubles or non-negative integers.
+
+    Either index may be a scalar. A flat array counts as one column.
+    """
+    lanes = _lanes_of(matrix)
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         def index(argument: int, kind: Any, at: Any) -> Any:
@@ -283,11 +333,11 @@ def gather(_context: Any, matrix: Any, rows: Any, columns: Any) -> Any:
             return context.cast(builder, values[argument], kind, types.intp)
 
         array = context.make_array(matrix)(context, builder, values[0])
-        stride = cgutils.unpack_tuple(builder, array.shape)[1]
+        stride = cgutils.unpack_tuple(builder, array.shape)[1] if matrix.ndim == 2 else _I64(1)
         found = ir.Constant(ir.VectorType(array.data.type.pointee, WIDTH), ir.Undefined)
         for at in map(_I32, range(WIDTH)):
             row = builder.gep(array.data, [builder.mul(index(1, rows, at), stride)])
             found = builder.insert_element(found, builder.load(builder.gep(row, [index(2, columns, at)])), at)
-        return builder.zext(found, context.get_value_type(INTEGERS))
+        return found if lanes == DOUBLES else builder.zext(found, context.get_value_type(INTEGERS))
 
-    return INTEGERS(matrix, rows, columns), emit
+    return lanes(matrix, rows, columns), emit

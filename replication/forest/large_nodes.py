@@ -11,9 +11,9 @@ from numba import uint32, uint64
 from numpy.typing import NDArray
 
 from replication.forest.gains import Node, Split, admissible, better, gain_bounds, gains
-from replication.forest.labels import Rows, Table
 from replication.forest.lanes import (
     WIDTH,
+    Table,
     as_bits,
     filled,
     gather,
@@ -28,11 +28,11 @@ from replication.forest.lanes import (
     store,
     where,
 )
-from replication.forest.partition import eight_rows
+from replication.forest.rows import Rows, eight_rows
 from replication.intrinsics import bit_length, trailing_zeros
 from replication.jit import inlined, step
 
-_MOST_BINS = 2048
+_MOST_BINS = 1024
 _ONE = np.uint64(1)
 _CANDIDATE, _LOWEST, _HIGHEST, _SHIFT, _FIRST_BIN, _EDGES, _CODES_AT, _BINS_AT = range(8)
 

@@ -1,7 +1,4 @@
-"""Parting the rows of a node between its children, eight at a time and without branches.
-
-Rows are a slice of a longer array, which must go on for eight more places.
-"""
+"""Parting the rows of a node between its children, eight at a time and without branches."""
 
 from typing import Any
 
@@ -9,13 +6,11 @@ import numpy as np
 from numba import int64
 from numpy.typing import NDArray
 
-from replication.forest.labels import Rows
 from replication.forest.lanes import (
     WIDTH,
     as_bits,
     filled,
     gather,
-    lane_numbers,
     larger,
     largest,
     load,
@@ -25,6 +20,7 @@ from replication.forest.lanes import (
     store,
     where,
 )
+from replication.forest.rows import Rows, eight_rows, within
 from replication.intrinsics import popcount
 from replication.jit import inlined, step
 
@@ -32,12 +28,6 @@ _CHOSEN_FIRST = np.argsort(~np.arange(2**WIDTH)[:, None] >> np.arange(WIDTH) & 1
     np.int32
 )
 """For each mask, the order that brings its lanes to the front."""
-
-
-@inlined
-def eight_rows(rows: Rows, place: int) -> Any:
-    """The rows from `place` on. Past the end, the first row is repeated."""
-    return where(lane_numbers() < len(rows) - place, load(rows, place), rows[0])
 
 
 @inlined
@@ -55,7 +45,7 @@ def partition(codes: NDArray[Any], rows: Rows, column: int, code: int, spare: Ro
     left, right = 0, size + WIDTH
     below, above = filled(0), filled(2**30)
     for place in range(0, size, WIDTH):
-        eight, real = eight_rows(rows, place), lane_numbers() < size - place
+        eight, real = eight_rows(rows, place), within(rows, place)
         values = gather(codes, eight, column)
         left = _append(eight, real & (values < code + 1), spare, left)
         right = _append(eight, real & (values > code), spare, right)

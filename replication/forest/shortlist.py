@@ -6,7 +6,8 @@ Only the tree's growing rows are read, so it stays honest. With an empty shortli
 import numpy as np
 from numpy.typing import NDArray
 
-from replication.forest.labels import RESPONSE, Table
+from replication.forest.labels import RESPONSE
+from replication.forest.lanes import Table
 from replication.jit import step
 
 

@@ -11,9 +11,9 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.forest.gains import Node, Split, better, gains
-from replication.forest.labels import Rows, Table
 from replication.forest.lanes import (
     WIDTH,
+    Table,
     as_bits,
     filled,
     gather,
@@ -26,6 +26,7 @@ from replication.forest.lanes import (
     store,
     where,
 )
+from replication.forest.rows import Rows
 from replication.intrinsics import trailing_zeros
 from replication.jit import inlined
 

@@ -52,6 +52,15 @@ def test_dense_ranks():
     assert dense_ranks([3.5, -np.inf, NAN, 3.5, 0]).tolist() == [2, 0, -1, 2, 1]
 
 
+AWKWARD = [0.0, -0.0, 1.0, 1 + 2**-52, 1 + 2**-51, -1.0, -1 - 2**-52, 5e-324, np.inf, -np.inf, NAN, -NAN]
+
+
+@given(st.lists(st.sampled_from(AWKWARD) | st.floats()) | st.lists(st.integers(2**62, 2**62 + 9)))
+def test_dense_ranks_count_the_distinct_values_below(values):
+    plain = [len({other for other in values if other < value}) if value == value else -1 for value in values]
+    assert dense_ranks(values).tolist() == plain
+
+
 def test_groups_name_the_columns():
     income = np.array([0.0, 30, 10, 10, 50])
     table = pd.DataFrame({"income": income, "age": [20, 21, 50, 40, 30], "one": 1, "gap": 100 - income})

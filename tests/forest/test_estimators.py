@@ -154,6 +154,18 @@ def test_a_shortlist_finds_one_covariate_among_many():
     assert errors[1] < errors[0] / 2
 
 
+def test_noise_rarely_makes_a_shortlist_and_an_empty_one_changes_nothing():
+    same = []
+    for seed in range(200):
+        generator = np.random.default_rng(seed)
+        X, y, w = generator.random((800, 30)), generator.normal(size=800), generator.integers(0, 2, 800)
+        options = {"n_estimators": 1, "ci_group_size": 1, "max_features": 3, "random_state": seed}
+        forests = (CausalForest(shortlist=size, **options) for size in (0, 5))
+        splits = (forest.fit(X, y, w, y_hat=0, w_hat=0.5)._trees["splits"] for forest in forests)
+        same.append(np.array_equal(*splits))
+    assert 0.9 <= np.mean(same) < 1
+
+
 def test_default_budgets():
     assert [candidate_budget(None, p, grf=True) for p in (5, 48, 108, 258, 508)] == [5, 27, 31, 37, 43]
     assert [candidate_budget(None, p, grf=False) for p in (1, 19, 24)] == [1, 6, 8]

@@ -62,6 +62,19 @@ def test_splits_among_more_values_than_sixteen_bits_hold():
     assert_best_splits(forest, X, y, None, np.ones(len(y)))
 
 
+@pytest.mark.parametrize("causal", [False, True])
+def test_rows_copied_together_grow_the_same_trees(causal):
+    """Constant columns are never split, but so many make the table large enough to be copied node by node."""
+    X, y, w = experiment(8, 3_000)
+    x = X[:, :1]
+    padded = np.hstack([x, np.zeros((len(x), 400))])
+    options = {"sampling": "columns", **EXHAUSTIVE}
+    forest, data = (CausalForest(**options), (y, w)) if causal else (RegressionForest(**options), (y,))
+    extra = {"sample_weight": weights(True, len(y))} | ({"y_hat": 0, "w_hat": 0.5} if causal else {})
+    narrow, wide = (forest.fit(matrix, *data, **extra)._trees["leaves"] for matrix in (x, padded))
+    np.testing.assert_array_equal(narrow, wide)
+
+
 def test_an_outlier_does_not_blunt_other_splits():
     X, y, _ = experiment(3, 400)
     y[:4] = 1e12
