@@ -25,5 +25,6 @@ dependencies:
       - snakemake==9.27.2
       - statsmodels==0.15.0
       - tabulate==0.10.0
+      - threadpoolctl==3.8.0
       - tqdm==4.70.2
       - -e .

@@ -10,6 +10,11 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
+def hides_progress(verbose: bool | None) -> bool | None:
+    """tqdm's `disable`, for which None also means "unless on a terminal"."""
+    return None if verbose is None else not verbose
+
+
 class Workers(NamedTuple):
     threads: int
     verbose: bool | None = False
@@ -17,11 +22,20 @@ class Workers(NamedTuple):
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str) -> list[Result]:
         """`function` of each task, in order. It should spend its time in code that releases the GIL."""
-        hidden = None if self.verbose is None else not self.verbose
         pool = ThreadPoolExecutor(self.threads)
         try:
             layout = "{l_bar}{bar}| {elapsed}<{remaining}"
             results = pool.map(function, tasks)
-            return list(tqdm(results, label, len(tasks), False, disable=hidden, delay=2, bar_format=layout))
+            return list(
+                tqdm(
+                    results,
+                    label,
+                    len(tasks),
+                    False,
+                    disable=hides_progress(self.verbose),
+                    delay=2,
+                    bar_format=layout,
+                )
+            )
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

@@ -70,9 +70,8 @@ class Audit:
 def describe_redundancy(classes: list[list[str]], near_copies: list[NearCopy]) -> list[str]:
     columns, groups = sum(map(len, classes)), [members for members in classes if len(members) > 1]
     if groups:
-        sentences = [
-            f"The {columns} columns make {len(classes)} split classes. Redundant: {_listed(groups)}."
-        ]
+        count = "one split class" if len(classes) == 1 else f"{len(classes)} split classes"
+        sentences = [f"The {columns} columns make {count}. Redundant: {_listed(groups)}."]
     else:
         sentences = [f"No redundant column: each of the {columns} offers splits of its own."]
     if near_copies:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from replication.audit.table import Sample
 from replication.debiased.estimator import AutoDML, cluster_numbers
 from replication.debiased.outcomes import predict_by_arm
 from replication.debiased.scores import ESTIMANDS, Effect, score_table
@@ -13,13 +14,6 @@ from replication.forest.causal import CausalForest
 from replication.forest.regression import RegressionForest
 
 Array = NDArray[np.float64]
-
-
-class Sample(NamedTuple):
-    covariates: pd.DataFrame
-    outcome: Array
-    treatment: Array
-    clusters: Any
 
 
 class Fitted(NamedTuple):

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from replication.debiased.inputs import copies_of, is_text, numeric_covariates, refuse_numbers_as_text
+from replication.debiased.inputs import (
+    copies_of,
+    is_text,
+    mostly_matches,
+    numeric_covariates,
+    refuse_numbers_as_text,
+)
 
 _IDENTIFIER_NAME = re.compile(
     r"(.*[\W_])?id|id[\W_].*|(hh|p|person|case)id|rownames|unnamed.*|index", re.IGNORECASE
@@ -50,7 +56,7 @@ def _date_or_identifier(column: pd.Series) -> str:
     observed = column.dropna()
     text = is_text(column)
     if pd.api.types.infer_dtype(column).startswith(("date", "time", "period")) or (
-        text and observed.astype("str").str.fullmatch(_DATE).mean() > 0.5
+        text and mostly_matches(column, _DATE)
     ):
         return "holds dates (convert them to a number, such as the year, to use them)"
     distinct = observed.nunique()
@@ -68,7 +74,7 @@ def _date_or_identifier(column: pd.Series) -> str:
 
 
 def _copy(column: pd.Series, targets: dict[str, NDArray[np.float64]]) -> str:
-    encoded = numeric_covariates(column.to_frame())
-    return next(
-        (f"is a copy of the {role}" for role, target in targets.items() if copies_of(target, encoded)), ""
-    )
+    for role, target in targets.items():
+        if copies_of(target, numeric_covariates(column.to_frame())):
+            return f"is a copy of the {role}"
+    return ""

@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from replication.audit.learners import Sample
 from replication.audit.screening import screen
 from replication.debiased.inputs import as_frame, binary_treatment, is_text, refuse_numbers_as_text
-from replication.forest.inputs import check_same_index, finite_vector
+from replication.forest.inputs import Vector, check_same_index, finite_vector
+
+
+class Sample(NamedTuple):
+    covariates: pd.DataFrame
+    outcome: Vector
+    treatment: Vector
+    clusters: Any
 
 
 def find_column(frame: pd.DataFrame, name: str, argument: str) -> str:

@@ -13,7 +13,6 @@ from replication.audit.redundancy import find_redundancy
 from replication.audit.screening import screen
 from replication.audit.table import choose_columns
 from replication.cli.read_table import read_table
-from replication.report.audit import audit
 from replication.report.classes import class_table, near_copy_table
 from replication.report.tables import Table
 
@@ -40,7 +39,9 @@ def list_classes(options: argparse.Namespace) -> None:
 
 
 def audit_file(options: argparse.Namespace) -> None:
-    from replication.report.audit_files import AUDIT_FILES  # matplotlib is slow to import
+    # scikit-learn, numba and matplotlib are slow to import, and `classes` needs none of them.
+    from replication.report.audit import audit
+    from replication.report.audit_files import AUDIT_FILES
 
     if options.file.resolve() in [(options.out / name).resolve() for name in AUDIT_FILES]:
         raise ValueError(f"--out {options.out} would overwrite {options.file}. Name another folder")

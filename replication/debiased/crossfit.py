@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
 class Predictions(NamedTuple):
@@ -17,19 +17,9 @@ def held_out_masks(folds: NDArray[Any]) -> Iterator[NDArray[np.bool_]]:
     return (folds == fold for fold in np.unique(folds))
 
 
-def cross_fit(
-    fit: Callable[[NDArray[np.float64], NDArray[np.float64]], Any],
-    stack: NDArray[np.float64],
-    treatment: NDArray[np.float64],
-    outcome: NDArray[np.float64],
-    folds: NDArray[Any],
-) -> Predictions:
-    """`stack` holds the model's inputs for every row untreated, then treated. `fit` returns a fitted model."""
-    by_arm = stack.reshape(2, len(outcome), -1)
-    observed = np.where(treatment[:, None] == 1, by_arm[1], by_arm[0])
-    predicted = np.empty((2, len(outcome)))
+def cross_fit(predict_fold: Callable[[NDArray[np.bool_]], ArrayLike], folds: NDArray[Any]) -> Predictions:
+    """Given a fold's rows, `predict_fold` learns from the others and returns the fold's m0, then its m1."""
+    predicted = np.empty((2, len(folds)))
     for held_out in held_out_masks(folds):
-        model = fit(observed[~held_out], outcome[~held_out])
-        predicted[:, held_out] = np.reshape(model.predict(stack[np.tile(held_out, 2)]), (2, -1))
-        del model  # or two forests would be in memory at once
+        predicted[:, held_out] = np.reshape(predict_fold(held_out), (2, -1))
     return Predictions(*predicted)

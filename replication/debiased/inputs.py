@@ -51,9 +51,15 @@ def numeric_covariates(frame: pd.DataFrame) -> pd.DataFrame:
     return numbers
 
 
+def mostly_matches(column: pd.Series, pattern: str) -> bool:
+    """Whether more than half of the observed values do."""
+    counts = column.value_counts(sort=False)
+    return bool(counts[counts.index.astype("str").str.fullmatch(pattern)].sum() > counts.sum() / 2)
+
+
 def refuse_numbers_as_text(column: pd.Series) -> None:
-    text = column.dropna().astype("str")
-    if text.str.fullmatch(_NUMBER_LIKE).mean() > 0.5:
+    if mostly_matches(column, _NUMBER_LIKE):
+        text = column.dropna().astype("str")
         unreadable = text[pd.to_numeric(text, errors="coerce").isna()]
         example = (unreadable if len(unreadable) else text).iloc[0]
         raise ValueError(

@@ -1,6 +1,5 @@
 """The outcome stage on a user's data: folds, and one model for each treatment arm."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -59,34 +58,13 @@ def predict_by_arm(
         name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
     ]
 
-    def fit_arm(rows: NDArray[np.intp]) -> Any:
+    def predict_arm(arm: int, held_out: NDArray[np.bool_]) -> Array:
         seeds = {name: int(generator.integers(2**31)) for name in unseeded}
-        return clone(model).set_params(**seeds).fit(covariates.iloc[rows], outcome[rows], **extra)
+        rows = ~held_out & (treatment == arm)
+        fitted = clone(model).set_params(**seeds).fit(covariates[rows], outcome[rows], **extra)
+        return np.ravel(fitted.predict(covariates[held_out]))
 
-    rows = np.arange(len(outcome), dtype=np.float64)
-    arm_and_row = np.column_stack([np.repeat([0.0, 1.0], len(rows)), np.tile(rows, 2)])
-    predictions = cross_fit(
-        lambda train, _: _ByArm(fit_arm, covariates, train), arm_and_row, treatment, outcome, folds
-    )
+    predictions = cross_fit(lambda held_out: [predict_arm(arm, held_out) for arm in (0, 1)], folds)
     if not np.isfinite(predictions).all():
         raise ValueError("outcome_model predicted a missing or infinite value")
     return predictions
-
-
-class _ByArm:
-    """A model whose inputs are (arm, row number) pairs. It fits an arm's model when that arm is predicted."""
-
-    def __init__(
-        self, fit_arm: Callable[[NDArray[np.intp]], Any], covariates: pd.DataFrame, training: Array
-    ) -> None:
-        self.fit_arm, self.covariates, self.training = fit_arm, covariates, training.astype(np.intp)
-
-    def predict(self, queries: Array) -> Array:
-        predictions = np.empty(len(queries))
-        for arm in (0, 1):
-            asked = queries[:, 0] == arm
-            model = self.fit_arm(self.training[self.training[:, 0] == arm, 1])
-            predictions[asked] = np.ravel(
-                model.predict(self.covariates.iloc[queries[asked, 1].astype(np.intp)])
-            )
-        return predictions

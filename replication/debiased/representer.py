@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from replication.classes.certificates import class_labels
 from replication.debiased.riesz import cross_fit_riesz, lasso_riesz, riesz_problem, unpenalised_riesz
@@ -40,9 +41,8 @@ def standardised(covariates: pd.DataFrame) -> pd.DataFrame:
     return (bounded - bounded.mean()) / bounded.std()
 
 
-def independent_columns(matrix: Array) -> NDArray[np.bool_]:
+def independent_columns(gram: Array) -> NDArray[np.bool_]:
     """The columns that are not combinations of earlier ones, by a Cholesky factorisation that skips the rest."""
-    gram = matrix.T @ matrix
     factor, kept = np.zeros_like(gram), np.zeros(len(gram), dtype=bool)
     for j in range(len(gram)):
         remainder = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
@@ -54,7 +54,9 @@ def independent_columns(matrix: Array) -> NDArray[np.bool_]:
 
 def held_out_alpha(estimand: str, treatment: Array, scaled: pd.DataFrame, folds: NDArray[Any]) -> Array:
     terms = np.hstack([scaled, _nonlinear_terms(scaled.reset_index(drop=True))])
-    return cross_fit_riesz(partial(_fit, estimand), treatment, terms, folds)[1]
+    # BLAS threads wait for each other by spinning, which on a busy machine is many times slower than one thread.
+    with threadpool_limits(1, "blas"):
+        return cross_fit_riesz(partial(_fit, estimand), treatment, terms, folds)[1]
 
 
 def _nonlinear_terms(scaled: pd.DataFrame) -> pd.DataFrame:
@@ -77,18 +79,18 @@ def _nonlinear_terms(scaled: pd.DataFrame) -> pd.DataFrame:
 
 
 def _fit(estimand: str, treatment: Array, covariates: Array) -> Array:
-    basis, functional = riesz_problem(estimand, treatment, covariates)
+    problem = riesz_problem(estimand, treatment, covariates)
     # Collinear terms, such as the interaction of a category that one arm lacks, can leave the Lasso unbounded.
-    kept = independent_columns(basis)
-    start = np.pad(unpenalised_riesz(basis[:, :2], functional[:, :2]), (0, kept.sum() - 2))
-    fit = lasso_riesz(basis[:, kept], functional[:, kept], start, MAX_SWEEPS)
+    kept = np.flatnonzero(independent_columns(problem.gram))
+    start = np.pad(unpenalised_riesz(problem, np.arange(2)), (0, len(kept) - 2))
+    fit = lasso_riesz(problem.restricted(kept), start, MAX_SWEEPS)
     if not fit.converged:
         raise ValueError(
             f"the Lasso of the Riesz stage did not converge in {MAX_SWEEPS:,} sweeps. Some covariates barely vary "
             "in one treatment arm, so the arms hardly overlap. Trim the sample or use fewer covariates"
         )
     # The Lasso only selects. Its shrinkage would leave bias, and standard errors that are too small.
-    selected = np.union1d([0, 1], np.flatnonzero(kept)[fit.coefficients != 0])
-    coefficients = np.zeros(len(kept))
-    coefficients[selected] = unpenalised_riesz(basis[:, selected], functional[:, selected])
+    selected = np.union1d([0, 1], kept[fit.coefficients != 0])
+    coefficients = np.zeros(len(problem.target))
+    coefficients[selected] = unpenalised_riesz(problem, selected)
     return coefficients

@@ -22,6 +22,7 @@ _LOADING_FLOOR = 0.2
 _INTERCEPT_LOADING = 0.1
 _NEGLIGIBLE = 1e-6
 _SWEEP_TOLERANCE = 1e-5
+_BLOCK = 256
 
 
 class RieszFit(NamedTuple):
@@ -29,12 +30,22 @@ class RieszFit(NamedTuple):
     converged: bool  # whether the last coordinate descent did
 
 
-def riesz_problem(estimand: str, treatment: Array, covariates: Array) -> tuple[Array, Array]:
-    """Each row's dictionary b, and the estimand's functional m applied to it."""
+class RieszProblem(NamedTuple):
+    basis: Array  # each row's dictionary b; the first term is the intercept
+    functional: Array  # each row's m
+    gram: Array  # G
+    target: Array  # M
+
+    def restricted(self, terms: NDArray[Any]) -> "RieszProblem":
+        rows = (matrix.take(terms, axis=1) for matrix in (self.basis, self.functional))
+        return RieszProblem(*rows, self.gram[np.ix_(terms, terms)], self.target[terms])
+
+
+def riesz_problem(estimand: str, treatment: Array, covariates: Array) -> RieszProblem:
+    basis = dictionary(treatment, covariates)
     untreated, treated = dictionary(0.0, covariates), dictionary(1.0, covariates)
-    return dictionary(treatment, covariates), scores.functional(
-        estimand, treatment[:, None], untreated, treated
-    )
+    functional = scores.functional(estimand, treatment[:, None], untreated, treated)
+    return RieszProblem(basis, functional, basis.T @ basis / len(basis), functional.mean(axis=0))
 
 
 def cross_fit_riesz(
@@ -48,31 +59,37 @@ def cross_fit_riesz(
     return coefficients, alpha
 
 
-def lasso_riesz(basis: Array, functional: Array, start: Array, max_sweeps: int) -> RieszFit:
-    """Fit α = basis @ ρ. The first column of `basis` is the intercept, and `start` sets the first loadings."""
-    size, width = basis.shape
-    gram, target = _moments(basis, functional)
+def lasso_riesz(problem: RieszProblem, start: Array, max_sweeps: int) -> RieszFit:
+    """Fit α = basis @ ρ. `start` sets the first loadings."""
+    size, width = problem.basis.shape
     penalty = np.full(width, 0.5 * NormalDist().inv_cdf(1 - 0.1 / (2 * width)) / np.sqrt(size))
     penalty[0] *= _INTERCEPT_LOADING
     coefficients = start
     for _ in range(_LOADING_UPDATES):
-        moment_errors = basis * (basis @ coefficients)[:, None] - functional
-        loadings = _LOADING_FLOOR + np.sqrt(np.mean(moment_errors**2, axis=0))
+        loadings = _LOADING_FLOOR + np.sqrt(_squared_errors(problem, coefficients) / size)
         previous, coefficients = coefficients, np.zeros(width)
-        converged = _coordinate_descent(gram, target.copy(), penalty * loadings, max_sweeps, coefficients)
+        converged = _coordinate_descent(
+            problem.gram, problem.target.copy(), penalty * loadings, max_sweeps, coefficients
+        )
         coefficients[np.abs(coefficients) < _NEGLIGIBLE] = 0
         if np.linalg.norm(coefficients - previous) <= _NEGLIGIBLE:
             break
     return RieszFit(coefficients, converged)
 
 
-def unpenalised_riesz(basis: Array, functional: Array) -> Array:
-    """The solution of Gρ = M; the shortest one if columns are collinear."""
-    return np.linalg.lstsq(*_moments(basis, functional))[0].astype(np.float64)
+def unpenalised_riesz(problem: RieszProblem, terms: NDArray[np.intp] | slice = slice(None)) -> Array:
+    """The solution of Gρ = M in these terms; the shortest one if columns are collinear."""
+    return np.linalg.lstsq(problem.gram[terms][:, terms], problem.target[terms])[0].astype(np.float64)
 
 
-def _moments(basis: Array, functional: Array) -> tuple[Array, Array]:
-    return basis.T @ basis / len(basis), functional.mean(axis=0)
+def _squared_errors(problem: RieszProblem, coefficients: Array) -> Array:
+    """Σ (b·α − m)² for each term, in blocks of rows that fit in the cache."""
+    sums = np.zeros(len(coefficients))
+    for start in range(0, len(problem.basis), _BLOCK):
+        basis, functional = problem.basis[start : start + _BLOCK], problem.functional[start : start + _BLOCK]
+        errors = basis * (basis @ coefficients)[:, None] - functional
+        sums += np.einsum("ij,ij->j", errors, errors)
+    return sums
 
 
 @kernel

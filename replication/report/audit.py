@@ -15,6 +15,7 @@ from replication.audit.table import split_table
 from replication.audit.variants import VARIANTS
 from replication.debiased.scores import ESTIMANDS
 from replication.forest.inputs import one_of, share, whole_number
+from replication.threads import hides_progress
 
 # With fewer, no p-value can fall below 0.05.
 _FEWEST_SEEDS = 4
@@ -89,9 +90,9 @@ def audit(
 
     if redundancy.redundant:
         generator = np.random.default_rng(random_state)
-        hidden = None if verbose is None else not verbose
+        fits = 1 + len(VARIANTS) * n_seeds
         with tqdm(
-            desc="Fitting", total=1 + len(VARIANTS) * n_seeds, unit="fit", disable=hidden, leave=False
+            desc="Fitting", total=fits, unit="fit", disable=hides_progress(verbose), leave=False
         ) as bar:
             seed = int(generator.integers(2**31))
             learner = kind(sample, estimand, seed, n_estimators=settings["trees"], n_jobs=n_jobs)

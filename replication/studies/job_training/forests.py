@@ -32,8 +32,14 @@ def cross_fit_variant(
         counterfactual_stack(design.covariates), representatives, VARIANTS[variant]
     )
     mtry = budget_columns // 3
-    held_out = cross_fit(learner(matrix, mtry), matrix, design.treatment, design.outcome, design.fold)
-    return held_out, {"columns": matrix.shape[1], "mtry": mtry}
+    fit = learner(matrix, mtry)
+    untreated, treated = np.split(matrix, 2)
+    observed = np.where(design.treatment[:, None] == 1, treated, untreated)
+
+    def predict_fold(held_out: NDArray[np.bool_]) -> Array:
+        return fit(observed[~held_out], design.outcome[~held_out]).predict(matrix[np.tile(held_out, 2)])
+
+    return cross_fit(predict_fold, design.fold), {"columns": matrix.shape[1], "mtry": mtry}
 
 
 class OriginalLearner:

@@ -25,9 +25,9 @@ def fit_representers(dictionary: Path, coefficients: Path, alpha: Path) -> None:
 
 
 def _fit(treatment: Array, covariates: Array) -> Array:
-    basis, functional = riesz_problem("atet", treatment, covariates)
-    width = basis.shape[1]
+    problem = riesz_problem("atet", treatment, covariates)
+    width = len(problem.target)
     few = ceil(width / (40 if width > 60 else 4))
-    start = unpenalised_riesz(*riesz_problem("atet", treatment, covariates[:, :few]))
+    start = unpenalised_riesz(riesz_problem("atet", treatment, covariates[:, :few]))
     # Padded at its end, as in the original, although the interaction columns then do not line up.
-    return lasso_riesz(basis, functional, np.pad(start, (0, width - len(start))), _MAX_SWEEPS).coefficients
+    return lasso_riesz(problem, np.pad(start, (0, width - len(start))), _MAX_SWEEPS).coefficients
