@@ -37,8 +37,8 @@ class RieszProblem(NamedTuple):
     target: Array  # M
 
     def restricted(self, terms: NDArray[Any]) -> "RieszProblem":
-        rows = (matrix.take(terms, axis=1) for matrix in (self.basis, self.functional))
-        return RieszProblem(*rows, self.gram[np.ix_(terms, terms)], self.target[terms])
+        basis, functional = (matrix.take(terms, axis=1) for matrix in (self.basis, self.functional))
+        return RieszProblem(basis, functional, self.gram[np.ix_(terms, terms)], self.target[terms])
 
 
 def riesz_problem(estimand: str, treatment: Array, covariates: Array) -> RieszProblem:

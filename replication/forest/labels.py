@@ -54,7 +54,8 @@ class Observed(NamedTuple):
 
 
 def new_observed(rows: int) -> Observed:
-    return Observed(*np.empty((3, rows + WIDTH)), np.empty(rows + WIDTH, np.int32))
+    y, w, g = np.empty((3, rows + WIDTH))
+    return Observed(y, w, g, np.empty(rows + WIDTH, np.int32))
 
 
 @inlined
