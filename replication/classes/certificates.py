@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 MISSING = -1
+_BLOCK = 16_384
 
 
 class Certificate(NamedTuple):
@@ -34,20 +35,22 @@ def levels_and_ranks(column: ArrayLike) -> tuple[NDArray, NDArray[np.int32]]:
 
 
 def _sorted(values: NDArray) -> tuple[NDArray[np.int64], NDArray]:
-    """`argsort` and `sort`, several times faster: numpy sorts integers that hold a value's leading bits and its row."""
+    """`argsort` and `sort`, faster: numpy sorts integers that hold a value's leading bits and then its row."""
     row_bits = (1 << len(values).bit_length()) - 1
     keys = values.astype(np.float64).view(np.int64)
-    keys ^= (keys >> 63) & np.iinfo(np.int64).max  # negative doubles order backwards as integers
-    keys &= ~row_bits
-    keys |= np.arange(len(values))
+    for start in range(0, len(keys), _BLOCK):  # so that temporaries stay in the cache
+        block = keys[start : start + _BLOCK]
+        block ^= (block >> 63) & np.iinfo(np.int64).max  # negative doubles order backwards as integers
+        block &= ~row_bits
+        block |= np.arange(start, start + len(block))
     keys.sort()
     keys &= row_bits
     ascending = values.take(keys)
-    if (ascending[1:] >= ascending[:-1]).all():
-        return keys, ascending
-    # Values that differ only in their last bits, and NaN, are left. A stable sort is quick on so nearly sorted a list.
-    order = np.argsort(ascending, kind="stable")
-    return keys[order], ascending[order]
+    if not (ascending[1:] >= ascending[:-1]).all():
+        # NaN, and values that differ only in their last bits. A stable sort is quick when so little is left.
+        order = np.argsort(ascending, kind="stable")
+        keys, ascending = keys.take(order), ascending.take(order)
+    return keys, ascending
 
 
 def dense_ranks(column: ArrayLike) -> NDArray[np.int32]:

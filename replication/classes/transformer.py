@@ -56,4 +56,7 @@ class SplitClasses(TransformerMixin, ClassCoder):
 
 
 def _as_ranks(positions: NDArray[np.int32]) -> NDArray[np.float64]:
-    return np.where(positions == 0, np.nan, positions / 2 - 1).T
+    ranks = positions / 2
+    ranks -= 1
+    ranks[positions == 0] = np.nan
+    return ranks.T

@@ -66,9 +66,9 @@ def _nonlinear_terms(scaled: pd.DataFrame) -> pd.DataFrame:
     common = [
         column.clip(-_PRODUCT_RANGE, _PRODUCT_RANGE)
         for _, column in distinct.items()
-        if column.value_counts(normalize=True).iloc[0] <= _COMMONEST_SHARE
+        if _level_counts(column).max() / len(column) <= _COMMONEST_SHARE
     ]
-    continuous = [column.rank(pct=True) for column in common if column.nunique() > 2 * len(_KNOTS)]
+    continuous = [column.rank(pct=True) for column in common if len(_level_counts(column)) > 2 * len(_KNOTS)]
     terms = [column**2 for column in common]
     room = min(_MOST_EXTRA_TERMS, len(scaled) / 10, _MOST_EXTRA_CELLS / len(scaled))
     if comb(len(common), 2) <= room:
@@ -76,6 +76,10 @@ def _nonlinear_terms(scaled: pd.DataFrame) -> pd.DataFrame:
     if len(terms) + len(continuous) * len(_KNOTS) <= room:
         terms += [(_KNOTS[0] - abs(ranks - knot)).clip(lower=0) for ranks in continuous for knot in _KNOTS]
     return standardised(pd.DataFrame(dict(enumerate(terms)), scaled.index, dtype=float))
+
+
+def _level_counts(column: pd.Series) -> NDArray[np.intp]:
+    return np.unique(column, return_counts=True)[1]  # sorting outruns pandas' hash tables on long columns
 
 
 def _fit(estimand: str, treatment: Array, covariates: Array) -> Array:

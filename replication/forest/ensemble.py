@@ -49,7 +49,7 @@ def _visit_leaves(
     """Run a routing kernel over blocks of rows, in rounds of trees that are short enough to interrupt."""
     (columns, rows), count = positions.shape, len(trees.depths)
     # A block should stay in the cache from tree to tree, unless the trees themselves are larger.
-    block = min(max(_CACHE_BYTES // (4 * columns + 40), len(trees.splits) // count, 256), 65_536)
+    block = min(max(_CACHE_BYTES // (4 * columns + 40), 8 * len(trees.splits) // count, 256), 262_144)
     blocks = -(-rows // (block * workers.threads)) * workers.threads
     block = -(-rows // (64 * blocks)) * 64
     round_size = max(1, _VISITS_A_ROUND // (block * group_size)) * group_size
@@ -60,17 +60,8 @@ def _visit_leaves(
         stop, walk = min(start + block, rows), new_walk()
         for first in range(0, count, round_size):
             if not abandoned.is_set():
-                add(
-                    trees,
-                    first,
-                    min(first + round_size, count),
-                    positions,
-                    start,
-                    stop,
-                    out_of_bag,
-                    walk,
-                    *arguments,
-                )
+                last = min(first + round_size, count)
+                add(trees, first, last, positions, start, stop, out_of_bag, walk, *arguments)
 
     try:
         workers.map(visit, range(0, rows, block), "Predicting")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from replication.classes.certificates import levels_and_ranks
 from replication.rcompat.quicksort import STACK_SIZE
 
 # An ordering is sparse if at most this share of the rows is off its most common rank.
@@ -58,7 +59,7 @@ class Scratch(NamedTuple):
 
 def encode(matrix: NDArray[np.float64], centred_outcome: NDArray[np.float64]) -> Training:
     size, width = matrix.shape
-    coded = [np.unique(column, return_inverse=True) for column in matrix.T]
+    coded = [levels_and_ranks(column) for column in matrix.T]
     levels = np.full((width, max(len(values) for values, _ in coded)), np.inf)
     numbered: dict[bytes, int] = {}
     ordering = np.empty(width, dtype=np.uint32)
