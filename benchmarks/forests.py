@@ -45,7 +45,7 @@ SHAPES = {
     "causal-medium": Shape("causal", "continuous", 5_000, 20, 400),
     "causal-discrete": Shape("causal", "discrete", 5_000, 20, 400),
     "causal-binary": Shape("causal", "binary", 20_000, 100, 100),
-    "causal-long": Shape("causal", "continuous", 200_000, 5, 200),
+    "causal-long": Shape("causal", "continuous", 200_000, 5, 50),
     "causal-long-discrete": Shape("causal", "discrete", 200_000, 5, 50),
     "cps": Shape("regression", "cps", 4_871, 24, 500),
     "small": Shape("regression", "continuous", 500, 5, 500),
@@ -57,8 +57,7 @@ SHAPES = {
     "long": Shape("regression", "continuous", 200_000, 5, 16),
     "long-20": Shape("regression", "continuous", 200_000, 20, 6),
     "long-discrete": Shape("regression", "discrete", 200_000, 20, 10),
-    # These take minutes, and run only when named.
-    "long-wide": Shape("regression", "continuous", 200_000, 500, 2),
+    "long-wide": Shape("regression", "continuous", 100_000, 500, 2),
     "million": Shape("regression", "continuous", 1_000_000, 10, 4),
 }
 PEERS = {"causal": ["grf"], "regression": ["scikit-learn", "intelex", "intelex-binned", "ranger"]}
@@ -133,9 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument(
-        "shapes", nargs="*", metavar="SHAPE", default=list(SHAPES)[:-2], help=", ".join(SHAPES)
-    )
+    parser.add_argument("shapes", nargs="*", metavar="SHAPE", default=list(SHAPES), help=", ".join(SHAPES))
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--trees", type=int, help="instead of each shape's own number")
     parser.add_argument("--peer", choices=PEERS["regression"], help="instead of all the peers")

@@ -1,17 +1,15 @@
-"""Time the forests' single steps beside grf's, and measure threads, scaling, the shortlist, cold start and Ctrl-C.
+"""Time the honest forests' single steps beside grf's, and measure threads, the shortlist and Ctrl-C.
 
 python benchmarks/forests_steps.py [--rscript PATH]
 """
 
 import argparse
-import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -22,15 +20,21 @@ from forests import HERE, SHAPES, Shape, monte_carlo, simulated
 from forests_worker import fit_and_predict
 from tabulate import tabulate
 
-from replication import CausalForest, SplitClasses
+from replication import CausalForest, RegressionForest
 from replication.studies.monte_carlo.replications import SHORTLIST
 
-SMALL_FIT = """
+STEP_SHAPES = [
+    Shape(forest, "continuous", *sizes)
+    for forest in ("causal", "regression")
+    for sizes in ((5_000, 20, 200), (50_000, 10, 60))
+]
+WEIGHTED_ROWS = 5_000
+LONG_FIT = """
 import numpy as np
 from replication import CausalForest
-X = np.random.default_rng(0).random(({rows}, 7))
+X = np.random.default_rng(0).random((1_000_000, 7))
 print(flush=True)
-CausalForest(n_estimators={trees}).fit(X[:, 2:], X[:, 0], X[:, 1] > 0.5).predict(X[:, 2:], return_std=True)
+CausalForest().fit(X[:, 2:], X[:, 0], X[:, 1] > 0.5)
 """
 
 
@@ -40,29 +44,28 @@ def seconds(step: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def steps(rscript: str | None) -> list[list[Any]]:
-    shape = Shape("causal", "continuous", 5_000, 20, 200)
-    data, forest = simulated(shape), CausalForest(n_estimators=shape.trees, n_jobs=1)
-    X = data["X"]
+def steps(shape: Shape, rscript: str | None) -> list[list[Any]]:
+    data, causal = simulated(shape._replace(forest="causal")), shape.forest == "causal"
+    X, targets = data["X"], [data["y"], data["w"]][: 1 + causal]
+    kind = CausalForest if causal else partial(RegressionForest, honest=True)
+    forest = kind(n_estimators=shape.trees, n_jobs=1)
     ours = {
-        "fit, with out-of-bag effects": lambda: forest.fit(X, data["y"], data["w"]).oob_prediction_,
+        "fit, with out-of-bag predictions": lambda: forest.fit(X, *targets).oob_prediction_,
         "predict": lambda: forest.predict(X),
         "standard errors": lambda: forest.predict(X, return_std=True),
-        "weights": lambda: forest.weights(X),
-        "RATE": lambda: forest.rate(X[:, 0]),
-    }
+        "weights": lambda: forest.weights(X[:WEIGHTED_ROWS]),
+    } | ({"RATE": lambda: forest.rate(X[:, 0])} if causal else {})
     grf: list[Any] = [None] * len(ours)
     if rscript:
         with tempfile.TemporaryDirectory() as folder:
             np.savetxt(table := Path(folder, "data.csv"), np.c_[data["y"], data["w"], X], delimiter=",")
-            done = subprocess.run(
-                [rscript, HERE / "forests_steps.R", table, str(shape.trees)], capture_output=True
-            )
+            arguments = [table, shape.forest, str(shape.trees), str(WEIGHTED_ROWS)]
+            done = subprocess.run([rscript, HERE / "forests_steps.R", *arguments], capture_output=True)
         grf = list(map(float, done.stdout.split())) or grf
     for step in ours.values():
         step()
     return [
-        [f"{name}: grf, ours", peer, seconds(step)]
+        [f"{shape.forest}, {shape.rows:,} rows, {name}: grf, ours", peer, seconds(step)]
         for (name, step), peer in zip(ours.items(), grf, strict=True)
     ]
 
@@ -78,33 +81,6 @@ def threads() -> list[list[Any]]:
     ]
 
 
-def scaling() -> list[list[Any]]:
-    def certify(data: dict[str, Any]) -> None:
-        SplitClasses().fit(data["X"])
-
-    def causal(data: dict[str, Any]) -> None:
-        CausalForest(n_estimators=8, n_jobs=1).fit(data["X"], data["y"], data["w"], y_hat=0, w_hat=0.5)
-
-    def regression(data: dict[str, Any]) -> None:
-        fit_and_predict("ours", {name: data[name] for name in ("X", "y", "queries")}, 4, 1)
-
-    problems = [simulated(Shape("causal", "continuous", rows, 10, 0)) for rows in (1_000_000, 100_000)]
-    lines = []
-    for step in (certify, causal, regression):
-        step(problems[1])
-        times, peaks = [], []
-        for data in problems:
-            tracemalloc.start()
-            times.append(seconds(partial(step, data)))
-            peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
-            tracemalloc.stop()
-        lines += [
-            [f"{step.__name__}, {unit}: 1,000,000 rows, 100,000", *both]
-            for unit, both in (("s", times), ("MB", peaks))
-        ]
-    return lines
-
-
 def shortlist() -> list[list[Any]]:
     data = monte_carlo()
 
@@ -116,20 +92,15 @@ def shortlist() -> list[list[Any]]:
     return [["shortlist, class sampling", ours, default], ["blend, class sampling", ours + default, default]]
 
 
-def start_and_stop() -> list[list[Any]]:
-    with tempfile.TemporaryDirectory() as cache:
-        command = [sys.executable, "-c", SMALL_FIT.format(rows=1000, trees=2000)]
-        run = partial(subprocess.check_output, command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
-        lines: list[list[Any]] = [
-            ["small fit in a new process: first ever, later", seconds(run), seconds(run)]
-        ]
-    command = [sys.executable, "-c", SMALL_FIT.format(rows=1_000_000, trees=2000)]
+def interrupt() -> float:
+    """Seconds from Ctrl-C to exit, in a fit of a million rows."""
+    command = [sys.executable, "-c", LONG_FIT]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout
         process.stdout.readline()
         time.sleep(4)
         process.send_signal(signal.SIGINT)
-        return [*lines, ["from Ctrl-C to exit, 1,000,000 rows", seconds(process.wait), np.nan]]
+        return seconds(process.wait)
 
 
 def main() -> None:
@@ -137,9 +108,11 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rscript", default=shutil.which("Rscript"))
-    lines = [*steps(parser.parse_args().rscript), *threads(), *scaling(), *shortlist(), *start_and_stop()]
+    rscript = parser.parse_args().rscript
+    lines = [*(line for shape in STEP_SHAPES for line in steps(shape, rscript)), *threads(), *shortlist()]
     rows = [[name, first, second, first and first / second] for name, first, second in lines]
     print(tabulate(rows, ["measurement", "first", "second", "ratio"], "github", ".3g", missingval="skipped"))
+    print(f"\nFrom Ctrl-C to exit: {interrupt():.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Time `PaperForest` and the whole job-training DAG beside R's randomForest 4.6-14.
 
-    python benchmarks/paper_forest.py [--rscript PATH] [--trees 500] [--cores 2]
+    python benchmarks/paper_forest.py [--rscript PATH] [--trees 300] [--cores 2]
 
-The DAG runs once in an empty folder with an empty compilation cache. Then both forests fit and predict the
+The DAG runs in an empty folder, first with an empty compilation cache. Then both forests fit and predict the
 first fold of each of its variants on one core. R's time for the 54 fits is scaled up from those runs.
 """
 
@@ -38,8 +38,11 @@ def seconds_of(folder: Path, *command: str) -> float:
 
 def time_dag(folder: Path, cores: int) -> dict[str, float]:
     run = ["-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--cores", str(cores)]
+    cold = seconds_of(folder, *run)
+    shutil.rmtree(folder / "results")
     return {
-        "DAG, cold (s)": seconds_of(folder, *run),
+        "DAG, cold (s)": cold,
+        "DAG, compiled already (s)": seconds_of(folder, *run),
         "largest job (MB)": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024,
         "DAG, nothing to do (s)": seconds_of(folder, *run),
         "verifier (s)": seconds_of(folder, str(ROOT / "verify_replication.py")),
@@ -76,7 +79,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rscript", default=shutil.which("Rscript"), help="an R with randomForest 4.6-14")
-    parser.add_argument("--trees", type=int, default=500, help="for each timed fold")
+    parser.add_argument("--trees", type=int, default=300, help="for each timed fold")
     parser.add_argument("--cores", type=int, default=2, help="for the DAG")
     options = parser.parse_args()
     probe = [options.rscript, "-e", "stopifnot(packageVersion('randomForest') == '4.6.14')"]

@@ -20,9 +20,10 @@ def main() -> None:
     benchmarks = {
         ("interfaces.py",): {},
         ("paper_forest.py",): {"--rscript": options.randomforest_rscript},
-        ("auto_dml.py", "pension"): {},
+        ("auto_dml.py", "speed"): {},
         ("forests.py",): {"--rscript": options.grf_rscript, "--intelex-python": options.intelex_python},
         ("forests_steps.py",): {"--rscript": options.grf_rscript},
+        ("scaling.py",): {},
     }
     for (script, *arguments), peers in benchmarks.items():
         print(f"\n## {script}\n", flush=True)

@@ -43,14 +43,12 @@ def forest_weights(
         filling, offset = [], 0
         for index, tree in enumerate(batch):
             growing, estimating = draw_sample(design, tree, sample)
-            members = (sample.estimating[:estimating] if estimating else sample.growing[:growing]).astype(
-                "i4"
-            )
+            members = sample.estimating[:estimating] if estimating else sample.growing[:growing]
             leaves = leaves_of(tree, training.take(members, axis=1), False)
             copies = sample.copies[members]
             mass = sample_weight[members] * copies
             sizes = np.bincount(leaves, mass if by_leaf_weight else copies)
-            filling.append((mass / sizes[leaves], leaves + offset, members))
+            filling.append((mass / sizes[leaves], leaves + offset, members.astype(np.int32)))
             found = leaves_of(tree, targets, queries is None)
             reached[index] = np.where(found < 0, -1, found + offset)
             offset += len(sizes)
@@ -58,12 +56,12 @@ def forest_weights(
         usable = reached.T >= 0
         starts = np.concatenate([[0], usable.sum(axis=1).cumsum()]).astype(np.int32)
         by_query = sparse.csr_array((np.ones(starts[-1]), reached.T[usable], starts), (len(usable), offset))
-        return by_query @ sparse.csr_array((shares, (leaves, members)), (offset, rows))
+        # A product's indices come unsorted. Turning it from columns to rows sorts them in linear time.
+        return (by_query.tocsc() @ sparse.csc_array((shares, (leaves, members)), (offset, rows))).tocsr()
 
-    total = sparse.csr_array((targets.shape[1], rows))
+    total = None
     firsts = range(0, count, batch_size)
     for start in range(0, len(firsts), workers.threads):
         for part in workers.map(weigh_batch, firsts[start : start + workers.threads], "Weights"):
-            total = total + part
-    total.sort_indices()
+            total = part if total is None else total + part
     return total
