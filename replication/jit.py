@@ -65,9 +65,7 @@ def _cache_folder(subpackage: Path) -> Path:
     """A folder named for all the code that a subpackage's kernels can call: its own and the top level's."""
     digest = hashlib.sha256()
     for path in sorted([*subpackage.glob("*.py"), *Path(__file__).parent.glob("*.py")]):
-        source = path.read_bytes()
-        if b"replication.jit" in source or path == Path(__file__):
-            digest.update(source)
+        digest.update(path.read_bytes())
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("replication"))
     folder = root / f"{subpackage.name}-{digest.hexdigest()[:16]}"
     folder.mkdir(parents=True, exist_ok=True)

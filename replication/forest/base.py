@@ -14,13 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from replication.classes.coder import ClassCoder
 from replication.forest.budget import candidate_budget, count_distribution
 from replication.forest.ensemble import grow_forest, leaf_sums, little_bags_variance
-from replication.forest.growth import Training
 from replication.forest.inputs import Vector, one_of, sample_weights, sampling_units, share, whole_number
 from replication.forest.labels import Rule
 from replication.forest.routing import Positions
 from replication.forest.sampling import Design
 from replication.forest.trees import Trees, split_frequencies
 from replication.forest.weights import forest_weights
+from replication.forest.workspace import Training
 from replication.threads import Workers
 
 

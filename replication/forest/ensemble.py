@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from replication.forest.growth import Training, grow_trees, new_workspace
+from replication.forest.growth import grow_trees
 from replication.forest.labels import Rule
 from replication.forest.routing import Positions, add_influences, add_leaves, new_walk
 from replication.forest.sampling import Design, new_sample
 from replication.forest.trees import Trees, empty_trees, joined, trimmed
+from replication.forest.workspace import Training, new_workspace
 from replication.threads import Workers
 
 _CELLS_A_BATCH = 4_000_000

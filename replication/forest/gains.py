@@ -5,17 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64
 
-from replication.forest.labels import (
-    COUNT,
-    DOSE,
-    DOSE_SQUARED,
-    FULL_SCALE,
-    LOW,
-    MASS,
-    RESPONSE,
-    Rule,
-)
-from replication.forest.lanes import Table, filled, floats, four_columns, lane, larger, load, smaller, where
+from replication.forest.labels import COUNT, DOSE, DOSE_SQUARED, FULL_SCALE, LOW, MASS, RESPONSE, Rule
+from replication.forest.lane_memory import Table, four_columns, load
+from replication.forest.lanes import filled, floats, lane, larger, smaller, where
 from replication.jit import inlined
 
 LEAST_GAIN = np.float32(FULL_SCALE**2 * 1e-12)

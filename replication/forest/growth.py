@@ -1,118 +1,21 @@
 """Growing trees. A node is a range of the tree's growing rows and a range of its estimating rows."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numba import int64, uint64
+from numba import uint64
 from numpy.typing import NDArray
 
-from replication.forest.gains import LEAST_GAIN, Split, summarise
-from replication.forest.labels import (
-    Observed,
-    Rule,
-    label_causal,
-    label_regression,
-    new_observed,
-    observe,
-)
-from replication.forest.lanes import WIDTH, Table, filled, keep_rolled, load, new_table, store
-from replication.forest.large_nodes import BinSpace, new_bin_space, search_by_bins
+from replication.forest.labels import Rule, observe
+from replication.forest.lane_memory import keep_rolled
 from replication.forest.partition import partition
-from replication.forest.rows import Data, Rows, is_scattered, move_together, new_arena
-from replication.forest.sampling import Design, Sample, draw_candidate_count, draw_sample, shuffle_front
+from replication.forest.rows import Data, Rows, is_scattered, move_together
+from replication.forest.sampling import Design, Sample, draw_sample
+from replication.forest.search import UNSCREENED, choose_split
 from replication.forest.shortlist import noise_gain, shortlist
-from replication.forest.small_nodes import (
-    MOST_ROWS,
-    SortSpace,
-    best_lane,
-    new_sort_space,
-    search_by_sorting,
-)
 from replication.forest.trees import COLUMN, LEFT, RIGHT, THRESHOLD, Trees
+from replication.forest.workspace import Training, Workspace
 from replication.jit import inlined, kernel
-
-_UNSCREENED = -1
-
-
-class Training(NamedTuple):
-    codes: NDArray[Any]
-    observations: NDArray[np.float64]
-    twins: NDArray[np.int32]
-    """For each class, the column of `codes` that puts its missing values last instead, or -1."""
-    candidate_counts: NDArray[np.float64]
-    """The cumulative distribution of the number of classes drawn at a node."""
-    shortlist: int
-    """The most classes that a tree may offer at every node, besides those that it draws."""
-
-
-class Workspace(NamedTuple):
-    """The memory in which one thread grows its trees."""
-
-    arena: Data
-    seen: Observed
-    labels: Table
-    classes: NDArray[np.uint32]
-    candidates: NDArray[np.int32]
-    scores: NDArray[np.float32]
-    spare_rows: Rows
-    pending: NDArray[np.int64]
-    sorting: SortSpace
-    binning: BinSpace
-
-
-def new_workspace(training: Training) -> Workspace:
-    rows, columns = training.codes.shape
-    return Workspace(
-        new_arena(training.codes, training.observations),
-        new_observed(rows),
-        new_table(rows + WIDTH),
-        np.empty(len(training.twins), np.uint32),
-        np.zeros(columns + WIDTH, np.int32),
-        np.empty(columns + WIDTH, np.float32),
-        np.empty(2 * (rows + WIDTH), np.uint32),
-        np.empty((rows + 1, 8), np.int64),
-        new_sort_space(),
-        new_bin_space(rows, int(training.codes.max(initial=0)) + 1),
-    )
-
-
-@inlined
-def _list_candidates(
-    classes: NDArray[np.uint32], drawn: int, twins: NDArray[np.int32], columns: NDArray[np.int32]
-) -> int:
-    """List and count the columns of the first `drawn` classes. Unused lanes repeat the first, and so lose."""
-    count = 0
-    for place in range(drawn):
-        keep_rolled()
-        twin = twins[classes[place]]
-        columns[uint64(count)], columns[uint64(count + 1)] = classes[place], twin
-        count += 1 + (twin >= 0)
-    store(columns, count, filled(classes[0]))
-    return count
-
-
-@inlined
-def _best_split(
-    codes: NDArray[Any], rows: Rows, rule: Rule, count: int, least_gain: np.float32, work: Workspace
-) -> Split:
-    """Score the listed candidates, and find the best admissible split. Its candidate is -1 if there is none."""
-    node = summarise(work.labels, len(rows), rule)
-    best = Split(least_gain, int64(-1), int64(0))
-    for first in range(0, count, WIDTH):
-        width = min(count - first, WIDTH)
-        # Sorting costs the same however few lanes are in use.
-        if len(rows) <= min(MOST_ROWS, 8 * (width + 1)):
-            eight = load(work.candidates, first)
-            gains, top_codes = search_by_sorting(codes, rows, work.labels, node, eight, work.sorting)
-            best = best_lane(best, gains, top_codes, first)
-            store(work.scores, first, gains)
-        else:
-            store(work.scores, first, filled(0.0))
-            columns = work.candidates[first : first + width]
-            best = search_by_bins(
-                codes, rows, work.labels, node, columns, first, best, work.scores, work.binning
-            )
-    return best
 
 
 @inlined
@@ -142,36 +45,6 @@ def _fill_leaf(rows: Rows, data: Data, honest: bool, leaf: Any) -> int:
 
 
 @inlined
-def _choose_split(
-    training: Training, data: Data, rule: Rule, rows: Rows, kept: int, sample: Sample, work: Workspace
-) -> tuple[int, int]:
-    """The column and code at which to split a node. The column is -1 if the node is a leaf.
-
-    The first `kept` classes are offered besides those drawn. If `kept` is `_UNSCREENED`, every class is scored
-    and none is chosen.
-    """
-    if rule.causal:
-        splittable = label_causal(rows, data, rule, work.seen, work.labels)
-    else:
-        splittable = label_regression(rows, data, rule, work.seen, work.labels)
-    if not splittable:
-        return -1, 0
-    drawn = classes = len(work.classes)
-    least_gain = np.float32(np.inf)
-    if kept != _UNSCREENED:
-        drawn = min(kept + draw_candidate_count(sample.stream, training.candidate_counts), classes)
-        shuffle_front(sample.stream, work.classes, kept, drawn, classes)
-        least_gain = LEAST_GAIN
-    if drawn == 0:
-        return -1, 0
-    count = _list_candidates(work.classes, drawn, training.twins, work.candidates)
-    best = _best_split(data.codes, rows, rule, count, least_gain, work)
-    if best.candidate < 0:
-        return -1, 0
-    return work.candidates[best.candidate], best.code
-
-
-@inlined
 def _grow_tree(
     training: Training,
     rule: Rule,
@@ -193,8 +66,9 @@ def _grow_tree(
         work.scores[place] = 0
     splits = leaves = waiting = filled_rows = total_depth = 0
     start, stop, first, last, depth, parent = 0, growing, 0, estimating, 0, -1
-    side, kept = LEFT, _UNSCREENED if training.shortlist else 0
+    side, kept = LEFT, UNSCREENED if training.shortlist else 0
     whole = Data(training.codes, training.observations, sample.copies)
+    # The rows copied to the arena on the way to this node, and the size of the stretch in which its own lie.
     moved, span = 0, len(training.codes)
     while True:
         rows, held_out = sample.growing[start:stop], sample.estimating[first:last]
@@ -205,8 +79,8 @@ def _grow_tree(
             data, moved, span = work.arena, moved + size, size
         column, code = -1, 0
         if len(rows) > 1 and len(held_out) != 1:
-            column, code = _choose_split(training, data, rule, rows, kept, sample, work)
-        if kept == _UNSCREENED:
+            column, code = choose_split(training, data, rule, rows, kept, sample, work)
+        if kept == UNSCREENED:
             floor = noise_gain(work.labels, len(rows), len(work.classes))
             kept = shortlist(work.classes, training.twins, work.scores, floor, training.shortlist)
             continue

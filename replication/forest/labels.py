@@ -9,19 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from replication.forest.lane_memory import Table, gather, load, store, store_four_columns
 from replication.forest.lanes import (
     WIDTH,
-    Table,
     absolute,
     doubles,
     filled,
-    gather,
     larger,
-    load,
     rounded,
     rounded_up,
-    store,
-    store_four_columns,
     total,
     where,
 )

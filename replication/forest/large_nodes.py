@@ -11,21 +11,16 @@ from numba import uint32, uint64
 from numpy.typing import NDArray
 
 from replication.forest.gains import Node, Split, admissible, better, gain_bounds, gains
+from replication.forest.lane_memory import Table, gather, keep_rolled, load, new_table, store
 from replication.forest.lanes import (
     WIDTH,
-    Table,
     as_bits,
     filled,
-    gather,
-    keep_rolled,
     lane_numbers,
     larger,
     largest,
-    load,
-    new_table,
     smaller,
     smallest,
-    store,
     where,
 )
 from replication.forest.rows import Rows, eight_rows

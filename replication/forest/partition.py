@@ -6,18 +6,16 @@ import numpy as np
 from numba import int64
 from numpy.typing import NDArray
 
+from replication.forest.lane_memory import gather, load, store
 from replication.forest.lanes import (
     WIDTH,
     as_bits,
     filled,
-    gather,
     larger,
     largest,
-    load,
     permute,
     smaller,
     smallest,
-    store,
     where,
 )
 from replication.forest.rows import Rows, eight_rows, within

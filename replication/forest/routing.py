@@ -10,7 +10,8 @@ import numpy as np
 from numba import uint32, uint64
 from numpy.typing import NDArray
 
-from replication.forest.lanes import WIDTH, add_row, filled, load, store, where
+from replication.forest.lane_memory import add_row, load, store
+from replication.forest.lanes import WIDTH, filled, where
 from replication.forest.trees import COLUMN, LEFT, RIGHT, THRESHOLD, Trees
 from replication.jit import inlined, kernel, step
 

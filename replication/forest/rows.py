@@ -9,7 +9,8 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from replication.forest.lanes import lane_numbers, load, where
+from replication.forest.lane_memory import load
+from replication.forest.lanes import lane_numbers, where
 from replication.intrinsics import copy_into, prefetch
 from replication.jit import inlined, step
 

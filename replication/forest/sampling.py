@@ -9,7 +9,8 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from replication.forest.lanes import WIDTH, keep_rolled
+from replication.forest.lane_memory import keep_rolled
+from replication.forest.lanes import WIDTH
 from replication.jit import inlined, kernel, step
 
 Stream = NDArray[np.uint64]

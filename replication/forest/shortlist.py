@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from replication.forest.labels import RESPONSE
-from replication.forest.lanes import Table
+from replication.forest.lane_memory import Table
 from replication.jit import step
 
 

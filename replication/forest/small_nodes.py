@@ -11,21 +11,8 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.forest.gains import Node, Split, better, gains
-from replication.forest.lanes import (
-    WIDTH,
-    Table,
-    as_bits,
-    filled,
-    gather,
-    lane,
-    larger,
-    largest,
-    load,
-    new_table,
-    smaller,
-    store,
-    where,
-)
+from replication.forest.lane_memory import Table, gather, load, new_table, store
+from replication.forest.lanes import WIDTH, as_bits, filled, lane, larger, largest, smaller, where
 from replication.forest.rows import Rows
 from replication.intrinsics import trailing_zeros
 from replication.jit import inlined

@@ -125,6 +125,7 @@ def _remedies(cells: Cells) -> Table:
         "MSE": "mse_1",
         "MSE change": "mse_change",
         "Regret": "regret_1",
+        "Regret change": "regret_change",
         "Coverage (%)": "coverage",
     }
     by_design = {}
@@ -138,10 +139,11 @@ def _remedies(cells: Cells) -> Table:
         name = "The paper's design" if design == "paper" else f"A {design} effect"
         by_design[f"{name}, p = {p}, {count} replications"] = pd.DataFrame(rows)
     notes = (
-        "Not in the paper. A shortlist tree tries every class at its root and keeps offering the best five. The "
-        "blend is three parts shortlist forest to one part class-sampled forest. Both were tuned on other draws of "
-        "the paper's design only. MSE change is paired, against class sampling. Coverage is that of pointwise 95% "
-        "intervals. Monte Carlo standard errors are in parentheses."
+        "Not in the paper. A shortlist tree tries every class at its root, and keeps offering up to five that beat "
+        "noise. The blend is three parts shortlist forest to one part class-sampled forest. Both were tuned on other "
+        "draws of the first four designs; the decaying and softplus effects were held out. Changes are paired, "
+        "against class sampling. Coverage is that of pointwise 95% intervals. Monte Carlo standard errors are in "
+        "parentheses."
     )
     return Table("Remedies that depend on classes alone", by_design, notes)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from replication.files import read_json, write_json, write_text
 from replication.frames import read_frame, write_frame
-from replication.studies.checks import Findings
+from replication.studies.checks import UNREADABLE, Findings, describe
 from replication.studies.shipped import locate
 
 _REFITS = 3
@@ -72,8 +72,8 @@ def open_results(
         complete = sorted(set(found.table[["replication", *columns]]["replication"])) == list(
             range(1, found.replications + 1)
         )
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        findings.require("Files", folder, False, f"cannot be read: {error!r}")
+    except UNREADABLE as error:
+        findings.require("Files", folder, False, describe(error))
         return None
     problem = f"does not hold replications 1 to {found.replications}"
     return found if findings.require("Files", folder / "replications.csv", complete, problem) else None

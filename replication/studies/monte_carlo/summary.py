@@ -16,13 +16,14 @@ there because the paper's replications have consecutive grf seeds, whose common 
 
 
 def summarise(replications: pd.DataFrame) -> pd.DataFrame:
-    """The mean of each measure and its Monte Carlo standard error. `mse_change` is paired, against class sampling."""
+    """The mean of each measure and its Monte Carlo standard error. The changes are paired, against class sampling."""
     draw = [replications[name] for name in ("replication", "design", "columns")]
-    baseline = replications["mse_1"].where(replications["forest"] == "classes").groupby(draw).transform("max")
-    change = (replications["mse_1"] - baseline).where(replications["forest"].isin(INVARIANT_FORESTS[1:]))
-    long = (
-        replications.assign(mse_change=change).melt(["replication", *CELL[:3]], var_name="measure").dropna()
-    )
+    forest, changes = replications["forest"], {}
+    for loss in ("mse", "regret"):
+        losses = replications[f"{loss}_1"]
+        baseline = losses.where(forest == "classes").groupby(draw).transform("max")
+        changes[f"{loss}_change"] = (losses - baseline).where(forest.isin(INVARIANT_FORESTS[1:]))
+    long = replications.assign(**changes).melt(["replication", *CELL[:3]], var_name="measure").dropna()
     return (
         long.groupby(CELL, sort=False)["value"].agg(mean="mean", se="sem", replications="size").reset_index()
     )
