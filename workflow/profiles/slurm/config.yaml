@@ -18,5 +18,6 @@ set-resources:
     mem_mb: 3000
     runtime: 20
   fit_scenario:
-    mem_mb: 2000
-    runtime: 60
+    runtime: 40
+  trim_converged:
+    mem_mb: 1500
