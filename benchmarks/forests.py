@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +60,7 @@ SHAPES = {
     "long-wide": Shape("regression", "continuous", 100_000, 500, 2),
     "million": Shape("regression", "continuous", 1_000_000, 10, 4),
 }
+SHORT_RUN = 3  # seconds
 PEERS = {"causal": ["grf"], "regression": ["scikit-learn", "intelex", "intelex-binned", "ranger"]}
 
 
@@ -128,6 +129,14 @@ def measure(command: list[str], learner: str, shape: Shape, threads: int, folder
     return [seconds, float(np.sqrt(np.mean(errors**2))), kilobytes / 1024]
 
 
+def typical(*arguments: Any) -> list[float]:
+    """The median of three runs if they are short, since those vary most."""
+    runs = [measure(*arguments)]
+    if runs[0][0] < SHORT_RUN:
+        runs += [measure(*arguments), measure(*arguments)]
+    return sorted(runs)[len(runs) // 2]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -150,7 +159,7 @@ def main() -> None:
             for part, values in make_problem(shape, folder).items():
                 values.tofile(folder / part)
             results = {
-                learner: measure(installed[learner], learner, shape, options.threads, folder)
+                learner: typical(installed[learner], learner, shape, options.threads, folder)
                 for learner in learners
                 if learner in installed
             }

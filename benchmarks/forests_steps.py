@@ -30,8 +30,10 @@ STEP_SHAPES = [
 ]
 WEIGHTED_ROWS = 5_000
 LONG_FIT = """
+import signal
 import numpy as np
 from replication import CausalForest
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 X = np.random.default_rng(0).random((1_000_000, 7))
 print(flush=True)
 CausalForest().fit(X[:, 2:], X[:, 0], X[:, 1] > 0.5)
