@@ -24,7 +24,6 @@ SMALL_FIT = (
 )
 AUDIT = "audit {}.csv --outcome y --treatment w --out out --trees 20 --quiet"
 SIZES = {"rows10k": 10_000, "rows100k": 100_000, "rows1m": 1_000_000}
-AUDITS = [("first ", "rows10k"), ("", "rows10k"), ("", "rows100k")]
 # In order: each first fit starts with an empty cache of compiled code, and later tasks use what it left.
 TASKS = {
     "--help": COMMAND.format("--help"),
@@ -34,7 +33,7 @@ TASKS = {
     "first CausalForest": SMALL_FIT.format("CausalForest", ", X[:, 1] > X[::-1, 1]"),
     "second CausalForest": SMALL_FIT.format("CausalForest", ", X[:, 1] > X[::-1, 1]"),
     **{f"classes {name}": COMMAND.format(f"classes {name}.csv") for name in SIZES},
-    **{f"{run}audit {name}": COMMAND.format(AUDIT.format(name)) for run, name in AUDITS},
+    **{f"audit {name}": COMMAND.format(AUDIT.format(name)) for name in list(SIZES)[:2]},
 }
 
 
