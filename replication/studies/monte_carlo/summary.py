@@ -46,4 +46,4 @@ def beside_paper(summary: pd.DataFrame, published: Path) -> pd.DataFrame:
 def printed(measure: str, mean: float, se: float) -> str:
     decimals = 1 if measure == "coverage" else 2 if measure.startswith("sr_") else 4
     error = f"{se:.3f}" if decimals == 2 and 0.0005 <= se < 0.005 else f"{se:.{decimals}f}"
-    return f"{mean:.{decimals}f}" + ("" if np.isnan(se) else f" ({error})")
+    return f"{mean:z.{decimals}f}" + ("" if np.isnan(se) else f" ({error})")
