@@ -12,8 +12,7 @@ from replication.forest.budget import candidate_budget, count_distribution
 
 # Pairs below the first rank correlation are not examined. Above the second, they are near copies outright.
 _RELATED, _NEARLY_EQUAL = 0.8, 0.995
-# Pairs are screened on every few rows, so as to stay within both.
-_SCREENING_WORK, _SCREENING_ROWS = 2e9, 200_000
+_SCREENING_WORK = 2e9
 
 
 class NearCopy(NamedTuple):
@@ -62,7 +61,7 @@ def offer_chance(copies: int, columns: int, grf: bool) -> float:
 
 
 def _near_copies(covariates: pd.DataFrame) -> list[NearCopy]:
-    stride = int(len(covariates) / min(_SCREENING_WORK / covariates.shape[1] ** 2, _SCREENING_ROWS)) + 1
+    stride = int(len(covariates) * covariates.shape[1] ** 2 / _SCREENING_WORK) + 1
     related = np.triu(covariates.iloc[::stride].rank().corr().abs() >= _RELATED, 1)
     found = (_near_copy(covariates.iloc[:, pair].dropna()) for pair in np.argwhere(related))
     return [near_copy for near_copy in found if near_copy]
