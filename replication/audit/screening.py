@@ -37,7 +37,7 @@ def screen(frame: pd.DataFrame, targets: dict[str, NDArray[np.float64]], chosen:
         if column.nunique(dropna=False) == 1:
             notes.append(f"Column {name!r} is constant, so it was left out.")
             continue
-        problem = _date_or_identifier(column) or _copy(column, targets)
+        problem = _date_or_identifier(column) or (targets and _copy(column, targets))
         if not problem:
             kept.append(name)
         elif not chosen:
@@ -74,7 +74,7 @@ def _date_or_identifier(column: pd.Series) -> str:
 
 
 def _copy(column: pd.Series, targets: dict[str, NDArray[np.float64]]) -> str:
-    for role, target in targets.items():
-        if copies_of(target, numeric_covariates(column.to_frame())):
-            return f"is a copy of the {role}"
-    return ""
+    encoded = numeric_covariates(column.to_frame())
+    return next(
+        (f"is a copy of the {role}" for role, target in targets.items() if copies_of(target, encoded)), ""
+    )

@@ -86,7 +86,7 @@ def _fit(estimand: str, treatment: Array, covariates: Array) -> Array:
     problem = riesz_problem(estimand, treatment, covariates)
     # Collinear terms, such as the interaction of a category that one arm lacks, can leave the Lasso unbounded.
     kept = np.flatnonzero(independent_columns(problem.gram))
-    start = np.pad(unpenalised_riesz(problem, np.arange(2)), (0, len(kept) - 2))
+    start = np.pad(unpenalised_riesz(problem.restricted(np.arange(2))), (0, len(kept) - 2))
     fit = lasso_riesz(problem.restricted(kept), start, MAX_SWEEPS)
     if not fit.converged:
         raise ValueError(
@@ -96,5 +96,5 @@ def _fit(estimand: str, treatment: Array, covariates: Array) -> Array:
     # The Lasso only selects. Its shrinkage would leave bias, and standard errors that are too small.
     selected = np.union1d([0, 1], kept[fit.coefficients != 0])
     coefficients = np.zeros(len(problem.target))
-    coefficients[selected] = unpenalised_riesz(problem, selected)
+    coefficients[selected] = unpenalised_riesz(problem.restricted(selected))
     return coefficients

@@ -77,9 +77,9 @@ def lasso_riesz(problem: RieszProblem, start: Array, max_sweeps: int) -> RieszFi
     return RieszFit(coefficients, converged)
 
 
-def unpenalised_riesz(problem: RieszProblem, terms: NDArray[np.intp] | slice = slice(None)) -> Array:
-    """The solution of Gρ = M in these terms; the shortest one if columns are collinear."""
-    return np.linalg.lstsq(problem.gram[terms][:, terms], problem.target[terms])[0].astype(np.float64)
+def unpenalised_riesz(problem: RieszProblem) -> Array:
+    """The solution of Gρ = M; the shortest one if columns are collinear."""
+    return np.linalg.lstsq(problem.gram, problem.target)[0].astype(np.float64)
 
 
 def _squared_errors(problem: RieszProblem, coefficients: Array) -> Array:

@@ -86,7 +86,7 @@ def _comparison_table(found: Audit) -> Table:
         ]
         changes.append([label, *cells, f"{row['top_overlap']:.1%}"])
         sizes = f"{row['columns']:.0f}", f"{row['mtry']:.0f}", f"{row['access_depth_index']:.2f}"
-        designs.append([_LABELS[name], *sizes, f"{significant(row['estimate'], 4)}"])
+        designs.append([_LABELS[name], *sizes, significant(row["estimate"], 4)])
     headings = ["Variant", "Estimate", "Individual effects (RMS)", "Sign flips", "Top set kept"]
     return Table(
         "Changes from the full variant",
