@@ -7,6 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+COMPARED_AT_ONCE = 32
+
 
 @intrinsic
 def trailing_zeros(_context: Any, _word: Any) -> Any:
@@ -37,6 +39,23 @@ def bit_length(_context: Any, _number: Any) -> Any:
         return builder.sub(context.get_constant(types.int64, 64), leading_zeros)
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def count_below(_context: Any, numbers: Any, _start: Any, _limit: Any) -> Any:
+    """How many of `numbers[start : start + COMPARED_AT_ONCE]` are below `limit`, for an int32 array."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        array, start, limit = arguments
+        vector = ir.VectorType(cgutils.int32_t, COMPARED_AT_ONCE)
+        first = builder.gep(context.make_array(numbers)(context, builder, array).data, [start])
+        loaded = builder.load(builder.bitcast(first, vector.as_pointer()), align=4)
+        limits = builder.insert_element(vector(None), limit, cgutils.int32_t(0))
+        below = builder.icmp_signed("<", loaded, builder.shuffle_vector(limits, limits, vector(None)))
+        count = builder.ctpop(builder.bitcast(below, ir.IntType(COMPARED_AT_ONCE)))
+        return builder.zext(count, ir.IntType(64))
+
+    return types.int64(numbers, types.int64, types.int32), emit
 
 
 @intrinsic

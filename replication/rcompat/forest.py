@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 
 from replication.rcompat.growth import Trees, grow_trees
 from replication.rcompat.routing import add_leaf_means
+from replication.rcompat.scratch import allocate_scratch
 from replication.rcompat.stream import borrowed_stream
 from replication.rcompat.sums import r_mean
-from replication.rcompat.training import allocate_scratch, encode
+from replication.rcompat.training import encode
 
 # Short calls into compiled code let Ctrl-C through.
 _ROWS_PER_BATCH = 200_000
-_QUERY_BLOCK = 4096
+_QUERY_BLOCK = 2048
 
 
 class OriginalForest:
@@ -39,12 +40,11 @@ class OriginalForest:
         return self
 
     def predict(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-        totals = np.zeros(len(matrix))
-        for start in range(0, len(matrix), _QUERY_BLOCK):
-            block = slice(start, start + _QUERY_BLOCK)
-            columns = np.array(matrix[block].T, order="C")
-            for batch in self.batches:
-                add_leaf_means(batch, columns, totals[block])
+        queries, totals = np.require(matrix, requirements=["C", "W"]), np.zeros(len(matrix))
+        for batch in self.batches:
+            for start in range(0, len(queries), _QUERY_BLOCK):
+                block = slice(start, start + _QUERY_BLOCK)
+                add_leaf_means(batch, queries[block], totals[block])
         return totals / self.trees
 
     @property

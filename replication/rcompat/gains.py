@@ -6,11 +6,13 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from replication.jit import inlined, step
-from replication.rcompat.groups import Rows, Summary
-from replication.rcompat.quicksort import entry, place_of, quicksort
+from replication.jit import inlined
+from replication.rcompat.groups import Summary, are_apart
+from replication.rcompat.locality import ensure_ranks
+from replication.rcompat.quicksort import Rows, key_of, place_of, quicksort
+from replication.rcompat.scratch import Scratch
 from replication.rcompat.stream import Stream, uniform
-from replication.rcompat.training import Scratch, Training
+from replication.rcompat.training import Training
 
 
 class Scan(NamedTuple):
@@ -23,11 +25,11 @@ class Scan(NamedTuple):
 @inlined
 def quick_scan(data: Training, scratch: Scratch, node: Summary, size: int, groups: int) -> Scan:
     """Scan the groups' tallies. The result is certain if no comparison fell within the node's tolerance."""
-    mean = (node.total >> data.count_bits) * data.inverse[uint64(size)]
+    mean = (node.total >> node.count_bits) * data.inverse[uint64(size)]
     top, top_group, new_tops, closest = 0.0, 0, 0, np.inf
     for group in range(groups - 1):
-        left = left_size(data, scratch, group)
-        excess = (scratch.group_tally[group] >> data.count_bits) - left * mean
+        left = left_size(scratch, node, group)
+        excess = (scratch.group_tally[group] >> node.count_bits) - left * mean
         gain = excess * excess * (data.inverse[uint64(left)] + data.inverse[uint64(size - left)])
         distance = abs(gain - top)
         closest = distance if distance < closest else closest
@@ -36,16 +38,17 @@ def quick_scan(data: Training, scratch: Scratch, node: Summary, size: int, group
         new_tops += higher
         top_group = max(top_group, group & -higher)
         top = gain if gain > top else top
-    square_unit = data.unit * data.unit
-    return Scan(top * square_unit, top_group, new_tops, closest * square_unit > node.tolerance)
+    square_unit = node.unit * node.unit
+    top *= square_unit
+    return Scan(top, top_group, new_tops, are_apart(node, size, closest * square_unit, top))
 
 
 @inlined
-def original_scan(data: Training, scratch: Scratch, stream: Stream, size: int, groups: int) -> Scan:
+def original_scan(scratch: Scratch, stream: Stream, node: Summary, size: int, groups: int) -> Scan:
     """Scan the sums that `accumulate` left, breaking ties at random."""
     top, top_group, ties = 0.0, -1, 1
     for group in range(groups - 1):
-        gain = original_gain(scratch, size, left_size(data, scratch, group))
+        gain = original_gain(scratch, size, left_size(scratch, node, group))
         if gain > top:
             top, top_group, ties = gain, group, 1
         if gain == top:
@@ -56,8 +59,8 @@ def original_scan(data: Training, scratch: Scratch, stream: Stream, size: int, g
 
 
 @inlined
-def left_size(data: Training, scratch: Scratch, group: int) -> int:
-    return scratch.group_tally[uint64(group)] & ((1 << data.count_bits) - 1)
+def left_size(scratch: Scratch, node: Summary, group: int) -> int:
+    return scratch.group_tally[uint64(group)] & ((1 << node.count_bits) - 1)
 
 
 @inlined
@@ -68,31 +71,32 @@ def original_gain(scratch: Scratch, size: int, left_count: int) -> float:
 
 
 @inlined
-def accumulate(
-    data: Training, scratch: Scratch, rows: Rows, node: Summary, ordering: int, mean: float
-) -> None:
-    """Fill `left_sum` and `right_sum` in the original's order of additions."""
-    if not node.constant_outcome:
-        sort_places(data.ranks[ordering], rows, scratch.entries, scratch.sort_stack)
-    left, right = 0.0, len(rows) * mean
-    for count in range(len(rows)):
+def accumulate(scratch: Scratch, size: int, mean: float) -> bool:
+    """Fill `left_sum` and `right_sum` in the order of `entries`.
+
+    Returns whether tied entries have equal outcomes, in which case their order made no difference.
+    """
+    left, right = 0.0, size * mean
+    any_order, last_key, last_outcome = True, ~uint64(0), 0.0
+    for count in range(size):
         scratch.left_sum[count], scratch.right_sum[count] = left, right
-        place = uint64(0) if node.constant_outcome else place_of(scratch.entries[count])
-        outcome = data.outcome[rows[place]]
+        key, outcome = key_of(scratch.entries[count]), scratch.node_outcome[place_of(scratch.entries[count])]
         left += outcome
         right -= outcome
-
-
-@step
-def sort_places(ranks: Rows, rows: Rows, entries: NDArray[np.uint64], stack: NDArray[np.int64]) -> None:
-    for place in range(len(rows)):
-        entries[place] = entry(ranks[rows[place]], place)
-    quicksort(entries, len(rows), stack)
+        any_order &= (key != last_key) | (outcome == last_outcome)
+        last_key, last_outcome = key, outcome
+    return any_order
 
 
 @inlined
-def running_mean(data: Training, rows: Rows) -> float:
+def sort_as_original(data: Training, scratch: Scratch, rows: Rows, ordering: int) -> None:
+    ensure_ranks(data, scratch, rows, ordering)
+    quicksort(scratch.table.ranks[ordering], rows, scratch.entries, scratch.sort_stack)
+
+
+@inlined
+def running_mean(outcome: NDArray[np.float64], rows: Rows) -> float:
     mean = 0.0
     for place in range(len(rows)):
-        mean = (place * mean + data.outcome[rows[place]]) / (place + 1)
+        mean = (place * mean + outcome[rows[place]]) / (place + 1)
     return mean

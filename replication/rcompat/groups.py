@@ -1,82 +1,90 @@
-"""A node's rows, summarised once and then grouped by rank without a sort."""
+"""A node's rows, summarised once and then grouped by rank: in bins or, past `MOST_BINS`, by a radix sort."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64, uint64
-from numpy.typing import NDArray
 
-from replication.intrinsics import trailing_zeros
+from replication.intrinsics import bit_length, trailing_zeros
 from replication.jit import inlined
-from replication.rcompat.training import Scratch, Training
+from replication.rcompat.quicksort import Rows, key_of, place_of
+from replication.rcompat.radix import radix_sort
+from replication.rcompat.scratch import Scratch
+from replication.rcompat.training import MOST_BINS, Training
 
-Rows = NDArray[np.uint32]
 _ONE: Any = np.uint64(1)
 
 
 class Summary(NamedTuple):
+    """A row's *tally* is its outcome in whole units, shifted above a count of one.
+
+    One addition then updates a sum and a count, exactly and in any order.
+    """
+
     total: int  # of the rows' tallies
+    count_bits: int
+    unit: float
     varying: int  # an ordering outside this mask is constant in the node
     rare_count: int
     constant_outcome: bool
-    tolerance: float  # gains further apart than this compare the same way in the original's arithmetic
+    rounding: float  # the most by which rounding moves a gain
+    tolerance: float  # enough for `are_apart`, whatever the gains
 
 
 @inlined
 def summarise(data: Training, scratch: Scratch, rows: Rows) -> Summary:
+    count_bits = bit_length(len(rows))
+    unit = data.unit[uint64(count_bits)]
+    per_unit = 1 / unit
     total, rare_count = 0, uint64(0)
-    lowest = highest = data.tally[rows[0]]
+    lowest = highest = scratch.table.outcome[rows[0]]
     some_off, all_off = uint64(0), ~uint64(0)
     for place in range(len(rows)):
-        row = rows[place]
-        tally, off_mode = data.tally[row], data.off_mode[row]
+        outcome, off_mode = scratch.table.outcome[rows[place]], scratch.table.off_mode[rows[place]]
+        tally = (int64(np.rint(outcome * per_unit)) << count_bits) + 1
+        scratch.node_outcome[place], scratch.node_off_mode[place] = outcome, off_mode
         scratch.node_tally[place] = tally
         total += tally
-        lowest, highest = min(lowest, tally), max(highest, tally)
+        lowest = outcome if outcome < lowest else lowest
+        highest = outcome if outcome > highest else highest
         some_off |= off_mode
         all_off &= off_mode
-        scratch.rare_rows[rare_count] = row
+        scratch.rare_places[rare_count] = place
         rare_count += uint64(off_mode & data.sparse != 0)
+    varying = some_off & ~(all_off & data.binary)
+    reach = (max(-lowest, highest) + unit) * len(rows)
+    rounding = 32 * 2.0**-53 * reach * reach + 1e-290
+    tolerance = 2 * (rounding + unit * reach)
     return Summary(
-        total,
-        some_off & ~(all_off & data.binary),
-        int64(rare_count),
-        lowest == highest and _has_one_outcome(data, rows),
-        _tolerance(len(rows), lowest >> data.count_bits, highest >> data.count_bits, data.unit),
+        total, count_bits, unit, varying, int64(rare_count), lowest == highest, rounding, tolerance
     )
 
 
 @inlined
-def _has_one_outcome(data: Training, rows: Rows) -> bool:
-    same = True
-    for place in range(len(rows)):
-        same &= data.outcome[rows[place]] == data.outcome[rows[0]]
-    return same
-
-
-@inlined
-def _tolerance(size: int, lowest: int, highest: int, unit: float) -> float:
-    """Twice the most by which a gain from tallies can differ from the original's. See docs/paper-forest.md."""
-    reach = (max(-lowest, highest) + 1.0) * size
-    rounding = 32 * 2.0**-53 * reach * reach
-    whole_units = size * (highest - lowest + 2.0) / 2
-    return 2 * (rounding + whole_units) * unit * unit + 1e-290
+def are_apart(node: Summary, size: int, distance: float, top: float) -> bool:
+    """Whether gains up to `top`, this far apart, compare alike in the original. See docs/paper-forest.md."""
+    if distance > node.tolerance:
+        return True
+    whole_units = node.unit * (np.sqrt(size * (top + node.rounding)) + node.unit * size)
+    return distance > 2 * (node.rounding + whole_units)
 
 
 @inlined
 def group_by_rank(data: Training, scratch: Scratch, rows: Rows, node: Summary, ordering: int) -> int:
     """Fill `group_rank` and `group_tally`, and return the number of groups."""
-    ranks = data.ranks[ordering]
+    if data.binary & data.bit[ordering]:
+        return _group_in_two(scratch, len(rows), node.total, data.bit[ordering], data.mode[ordering])
+    ranks = scratch.table.ranks[ordering]
+    if needs_sort(data, ordering):
+        return _group_by_sorting(scratch, rows, ranks, data.level_count[ordering])
     if data.sparse & data.bit[ordering]:
         rest = node.total
-        for place in range(node.rare_count):
-            row = scratch.rare_rows[place]
-            rest -= data.tally[row]
-            _add_to_bin(scratch, ranks[row], data.tally[row])
+        for rare in range(node.rare_count):
+            place = scratch.rare_places[rare]
+            rest -= scratch.node_tally[place]
+            _add_to_bin(scratch, ranks[rows[place]], scratch.node_tally[place])
         if rest:
             _add_to_bin(scratch, data.mode[ordering], rest)
-    elif data.binary & data.bit[ordering]:
-        return _group_in_two(scratch, rows, ranks, node.total)
     elif data.level_count[ordering] <= 64:
         occupied = uint64(0)
         for place in range(len(rows)):
@@ -91,12 +99,31 @@ def group_by_rank(data: Training, scratch: Scratch, rows: Rows, node: Summary, o
 
 
 @inlined
-def _group_in_two(scratch: Scratch, rows: Rows, ranks: Rows, total: int) -> int:
-    upper = 0
+def needs_sort(data: Training, ordering: int) -> bool:
+    """If so, `group_by_rank` also leaves `entries` sorted."""
+    return data.level_count[ordering] > MOST_BINS
+
+
+@inlined
+def _group_by_sorting(scratch: Scratch, rows: Rows, ranks: Rows, level_count: int) -> int:
+    radix_sort(ranks, rows, level_count, scratch.entries, scratch.spare_entries, scratch.digit_counts)
+    group, running, previous = uint64(0), 0, key_of(scratch.entries[0])
     for place in range(len(rows)):
-        upper += scratch.node_tally[place] * ranks[rows[place]]
+        packed = scratch.entries[place]
+        group += uint64(key_of(packed) != previous)
+        previous = key_of(packed)
+        running += scratch.node_tally[place_of(packed)]
+        scratch.group_rank[group], scratch.group_tally[group] = previous, running
+    return int64(group) + 1
+
+
+@inlined
+def _group_in_two(scratch: Scratch, size: int, total: int, bit: int, mode: int) -> int:
+    off_mode = 0
+    for place in range(size):
+        off_mode += scratch.node_tally[place] & -int64(scratch.node_off_mode[place] & bit != 0)
     scratch.group_rank[0], scratch.group_rank[1] = 0, 1
-    scratch.group_tally[0], scratch.group_tally[1] = total - upper, total
+    scratch.group_tally[0], scratch.group_tally[1] = off_mode if mode else total - off_mode, total
     return 2
 
 

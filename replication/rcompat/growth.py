@@ -7,12 +7,13 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.jit import inlined, kernel
-from replication.rcompat.gains import running_mean, sort_places
-from replication.rcompat.groups import Rows
-from replication.rcompat.quicksort import place_of
+from replication.rcompat.gains import running_mean, sort_as_original
+from replication.rcompat.locality import ensure_ranks, levels_between_packs, pack_rows
+from replication.rcompat.quicksort import Rows, place_of
+from replication.rcompat.scratch import Scratch
 from replication.rcompat.search import Cut, search
 from replication.rcompat.stream import Stream, index_below
-from replication.rcompat.training import Scratch, Training
+from replication.rcompat.training import Training
 
 NODE_SIZE = 5
 
@@ -31,16 +32,23 @@ class Trees(NamedTuple):
 def grow_trees(
     data: Training, scratch: Scratch, stream: Stream, mtry: int, centre: float, trees: Trees
 ) -> None:
-    size = len(scratch.rows)
+    size, period = len(scratch.rows), levels_between_packs(data, mtry)
     for tree in range(len(trees.root) - 1):
         for place in range(size):
             scratch.rows[place] = scratch.draws[place] = index_below(stream, size)
         scratch.scanned_node[:] = -1
         scratch.stretch[0, 0], scratch.stretch[0, 1] = 0, size
         node, node_count = int64(0), int64(1)  # not literals, for which numba would compile a second time
+        depth = 0
         while node < node_count:
-            node_count += _grow_node(data, scratch, stream, mtry, centre, trees, tree, node, node_count)
-            node += 1
+            level_end = node_count
+            if depth % period == 0:
+                source = scratch.table if depth else data.table
+                pack_rows(data, scratch, source, scratch.stretch[node:level_end])
+            while node < level_end:
+                node_count += _grow_node(data, scratch, stream, mtry, centre, trees, tree, node, node_count)
+                node += 1
+            depth += 1
         trees.root[tree + 1] = trees.root[tree] + node_count
 
 
@@ -65,11 +73,17 @@ def _grow_node(
     if size > NODE_SIZE or node == 0:
         column, cut, last_drawn = search(data, scratch, stream, rows, node, mtry)
     if column < 0:
-        trees.left[slot], trees.column[slot], trees.value[slot] = 0, 0, running_mean(data, rows) + centre
+        trees.left[slot], trees.column[slot], trees.value[slot] = (
+            0,
+            0,
+            running_mean(scratch.table.outcome, rows) + centre,
+        )
         return 0
 
     threshold, ranks_left = _threshold(data, column, cut)
-    left_count = _partition(rows, scratch.spare_rows, data.ranks[data.ordering[uint64(column)]], ranks_left)
+    ordering = data.ordering[uint64(column)]
+    ensure_ranks(data, scratch, rows, ordering)
+    left_count = _partition(rows, scratch.spare_rows, scratch.table.ranks[ordering], ranks_left)
     if left_count == size:
         left_count -= 1
     elif left_count == 0:
@@ -118,7 +132,9 @@ def _partition(rows: Rows, spare: Rows, ranks: Rows, ranks_left: int) -> int:
 @inlined
 def _put_stray_row_first(data: Training, scratch: Scratch, rows: Rows, start: int, last_drawn: int) -> None:
     """The defect of randomForest 4.6-14: an empty left child gets an unrelated row, and the last row is lost."""
-    sort_places(data.ranks[data.ordering[last_drawn]], rows, scratch.entries, scratch.sort_stack)
+    sort_as_original(data, scratch, rows, data.ordering[last_drawn])
+    lost = rows[len(rows) - 1]
     for place in range(len(rows) - 1, 0, -1):
         rows[place] = rows[place - 1]
-    rows[0] = scratch.draws[start + place_of(scratch.entries[0])]
+    rows[0] = lost  # whose copy now stands for the stray row, of which a leaf needs only the outcome
+    scratch.table.outcome[lost] = data.table.outcome[scratch.draws[start + place_of(scratch.entries[0])]]

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from replication.jit import inlined, step
 
+Rows = NDArray[np.uint32]
 # An entry holds its key in the high half and its original place in the low half.
 Entries = NDArray[np.uint64]
 STACK_SIZE = 128
@@ -18,16 +19,28 @@ def entry(key: int, place: int) -> int:
 
 
 @inlined
+def key_of(packed: int) -> int:
+    return packed >> uint64(32)
+
+
+@inlined
 def place_of(packed: int) -> int:
     return packed & uint64(0xFFFFFFFF)
 
 
+@inlined
+def fill_entries(ranks: Rows, rows: Rows, entries: Entries) -> None:
+    for place in range(len(rows)):
+        entries[place] = entry(ranks[rows[place]], place)
+
+
 @step
-def quicksort(entries: Entries, size: int, stack: NDArray[np.int64]) -> None:
-    """Sort the first `size` entries by key."""
+def quicksort(ranks: Rows, rows: Rows, entries: Entries, stack: NDArray[np.int64]) -> None:
+    """Fill `entries` with the rows' ranks and places, ascending."""
+    fill_entries(ranks, rows, entries)
     fraction = 0.375
     first_partition = True
-    low, high, pushed = 0, size - 1, 0
+    low, high, pushed = 0, len(rows) - 1, 0
     while True:
         if high - low > _SHORT_RANGE or low == 0 < high:
             if first_partition or high - low <= _SHORT_RANGE:
@@ -81,7 +94,7 @@ def _insertion_sort(entries: Entries, low: int, high: int) -> None:
 
 @inlined
 def _key(entries: Entries, i: int) -> int:
-    return entries[uint64(i)] >> uint64(32)
+    return key_of(entries[uint64(i)])
 
 
 @inlined

@@ -9,26 +9,26 @@ from replication.rcompat.growth import Trees
 
 
 @kernel
-def add_leaf_means(trees: Trees, columns: NDArray[np.float64], totals: NDArray[np.float64]) -> None:
-    """Add each tree's prediction to `totals`, in tree order. `columns` is the query matrix, transposed."""
+def add_leaf_means(trees: Trees, queries: NDArray[np.float64], totals: NDArray[np.float64]) -> None:
+    """Add each tree's prediction to `totals`, in tree order."""
     size = len(totals)
     walking, nodes = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    for tree in range(len(trees.root) - 1):
-        root = trees.root[tree]
+    for root in trees.root[:-1]:
         left, column, value = trees.left[root:], trees.column[root:], trees.value[root:]
         for row in range(size):
             walking[row], nodes[row] = row, 0
         # All rows take one step at a time, without a branch, so that their loads overlap.
-        count = uint64(size if left[0] else 0)
+        count = uint64(size)
         while count:
             still_walking = uint64(0)
             for place in range(count):
                 row = walking[place]
                 node = nodes[row]
-                child = left[node] + np.uint32(columns[column[node], row] > value[node])
-                nodes[row] = child
+                left_child = left[node]
+                child = left_child + np.uint32(queries[row, column[node]] > value[node])
+                nodes[row] = child if left_child else node
                 walking[still_walking] = row
-                still_walking += uint64(left[child] != 0)
+                still_walking += uint64(left_child != 0)
             count = still_walking
         for row in range(size):
             totals[row] += value[nodes[row]]

@@ -17,10 +17,13 @@ from replication.rcompat.gains import (
     original_scan,
     quick_scan,
     running_mean,
+    sort_as_original,
 )
-from replication.rcompat.groups import Rows, Summary, group_by_rank, summarise
+from replication.rcompat.groups import Summary, are_apart, group_by_rank, needs_sort, summarise
+from replication.rcompat.quicksort import Rows
+from replication.rcompat.scratch import Scratch
 from replication.rcompat.stream import Stream, index_below, skip, uniform
-from replication.rcompat.training import Scratch, Training
+from replication.rcompat.training import Training
 
 
 class Cut(NamedTuple):
@@ -51,8 +54,9 @@ def search(
     node = summarise(data, scratch, rows)
     mean = np.nan  # the running mean is slow, and most nodes never need it
     if node.constant_outcome:
-        mean = running_mean(data, rows)
-        accumulate(data, scratch, rows, node, 0, mean)
+        mean = running_mean(scratch.table.outcome, rows)
+        scratch.entries[: len(rows)] = 0  # any order will do
+        accumulate(scratch, len(rows), mean)
     for column in range(len(scratch.undrawn)):
         scratch.undrawn[column] = column
     best, ties = Top(0.0, -1, 0), 1
@@ -67,9 +71,9 @@ def search(
             continue
         if top.ordering == best.ordering:
             top = best
-        elif abs(top.gain - best.gain) <= node.tolerance:
-            top, mean = _as_original(data, scratch, rows, node, top, mean)
-            best, mean = _as_original(data, scratch, rows, node, best, mean)
+        elif not are_apart(node, len(rows), abs(top.gain - best.gain), max(top.gain, best.gain)):
+            top, mean = _as_original(data, scratch, rows, top, mean)
+            best, mean = _as_original(data, scratch, rows, best, mean)
         if top.gain > best.gain:
             best, ties, chosen, chosen_cut = top, 2, column, pending
             skip(stream, 1)
@@ -110,9 +114,12 @@ def _scan_column(
         scan = quick_scan(data, scratch, node, len(rows), 0 if node.constant_outcome else groups)
         if node.constant_outcome or not scan.certain:
             if not node.constant_outcome:
-                mean = _known_mean(data, rows, mean)
-                accumulate(data, scratch, rows, node, ordering, mean)
-            scan = original_scan(data, scratch, stream, len(rows), groups)
+                mean = _known_mean(scratch, rows, mean)
+                any_order = needs_sort(data, ordering) and accumulate(scratch, len(rows), mean)
+                if not any_order:
+                    sort_as_original(data, scratch, rows, ordering)
+                    accumulate(scratch, len(rows), mean)
+            scan = original_scan(scratch, stream, node, len(rows), groups)
             if scan.group >= 0:
                 lower, upper = scratch.group_rank[scan.group], scratch.group_rank[scan.group + 1]
                 pending = Cut(column, int64(lower), int64(upper))
@@ -122,23 +129,22 @@ def _scan_column(
             scratch.group_rank[uint64(scan.group)],
             scratch.group_rank[uint64(scan.group + 1)],
         )
-        saved[2], saved[3] = left_size(data, scratch, scan.group), scan.new_tops
+        saved[2], saved[3] = left_size(scratch, node, scan.group), scan.new_tops
     skip(stream, saved[3])
     top = Top(scratch.scanned_gain[ordering], int64(ordering), int64(saved[2]))
     return top, Cut(column, int64(saved[0]), int64(saved[1])), mean
 
 
 @inlined
-def _as_original(
-    data: Training, scratch: Scratch, rows: Rows, node: Summary, top: Top, mean: float
-) -> tuple[Top, float]:
+def _as_original(data: Training, scratch: Scratch, rows: Rows, top: Top, mean: float) -> tuple[Top, float]:
     if top.left_count == 0:
         return top, mean
-    mean = _known_mean(data, rows, mean)
-    accumulate(data, scratch, rows, node, top.ordering, mean)
+    mean = _known_mean(scratch, rows, mean)
+    sort_as_original(data, scratch, rows, top.ordering)
+    accumulate(scratch, len(rows), mean)
     return Top(original_gain(scratch, len(rows), top.left_count), top.ordering, 0), mean
 
 
 @inlined
-def _known_mean(data: Training, rows: Rows, mean: float) -> float:
-    return running_mean(data, rows) if np.isnan(mean) else mean
+def _known_mean(scratch: Scratch, rows: Rows, mean: float) -> float:
+    return running_mean(scratch.table.outcome, rows) if np.isnan(mean) else mean

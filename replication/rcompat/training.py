@@ -1,4 +1,4 @@
-"""The training data in the integer form that the split search reads, and the search's scratch space."""
+"""The training data in the integer form that the split search reads."""
 
 from typing import NamedTuple
 
@@ -6,82 +6,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from replication.classes.certificates import levels_and_ranks
-from replication.rcompat.quicksort import STACK_SIZE
 
+# An ordering with more levels is sorted in each node, because its bins would not stay in the cache.
+MOST_BINS = 16_384
 # An ordering is sparse if at most this share of the rows is off its most common rank.
 _SPARSE_SHARE = 0.125
 # Orderings that get no bit of their own share this one, which is always set.
 _LAST_BIT = 63
 
 
+class Table(NamedTuple):
+    ranks: NDArray[np.uint32]  # by ordering and row
+    off_mode: NDArray[np.uint64]  # by row: the bits of the orderings in which it is not at the mode
+    outcome: NDArray[np.float64]  # by row, centred
+
+
 class Training(NamedTuple):
     """Columns with equal ranks share an *ordering*, which is scanned once for all of them."""
 
+    table: Table
     ordering: NDArray[np.uint32]  # by column
     levels: NDArray[np.float64]  # by column and rank: the distinct values, ascending
-    ranks: NDArray[np.uint32]  # by ordering and row
     level_count: NDArray[np.uint32]  # by ordering
     mode: NDArray[np.uint32]  # by ordering: the most common rank
-    bit: NDArray[np.uint64]  # by ordering: its bit in the masks below
-    off_mode: NDArray[np.uint64]  # by row: the orderings in which it is not at the mode
-    binary: np.uint64  # the orderings with two levels
-    sparse: np.uint64
-    outcome: NDArray[np.float64]  # by row, centred
-    # By row: the outcome in whole units, shifted above a count of one. One addition then updates a sum and a
-    # count, exactly and in any order.
-    tally: NDArray[np.int64]
-    count_bits: int
-    unit: float
+    bit: NDArray[np.uint64]  # by ordering
+    binary: np.uint64  # the bits of the orderings with two levels
+    sparse: np.uint64  # and of the sparse ones among the rest
+    unit: NDArray[np.float64]  # by the bit length of a node's size: what its tallies count the outcome in
     inverse: NDArray[np.float64]  # 1/k
 
 
-class Scratch(NamedTuple):
-    draws: NDArray[np.uint32]  # the tree's bootstrap rows, as drawn
-    rows: NDArray[np.uint32]  # the same, arranged so that each node owns a stretch
-    spare_rows: NDArray[np.uint32]
-    stretch: NDArray[np.uint32]  # by node: start and size
-    undrawn: NDArray[np.uint32]  # columns
-    node_tally: NDArray[np.int64]  # by place in the node
-    rare_rows: NDArray[np.uint32]  # the node's rows that are off the mode of a sparse ordering
-    bins: NDArray[np.int64]  # by rank; all zero between scans, like the two bitsets
-    occupied: NDArray[np.uint64]  # a bit for each rank
-    occupied_words: NDArray[np.uint64]  # a bit for each word of `occupied`
-    group_rank: NDArray[np.uint32]  # the node's distinct ranks in one ordering, ascending
-    group_tally: NDArray[np.int64]  # cumulative
-    scanned_node: NDArray[np.int64]  # by ordering: the node whose scan the next two arrays hold
-    scanned_gain: NDArray[np.float64]
-    scanned_cut: NDArray[np.uint32]
-    entries: NDArray[np.uint64]
-    sort_stack: NDArray[np.int64]
-    left_sum: NDArray[np.float64]  # by rows on the left
-    right_sum: NDArray[np.float64]
-
-
 def encode(matrix: NDArray[np.float64], centred_outcome: NDArray[np.float64]) -> Training:
-    size, width = matrix.shape
-    coded = [levels_and_ranks(column) for column in matrix.T]
-    levels = np.full((width, max(len(values) for values, _ in coded)), np.inf)
-    numbered: dict[bytes, int] = {}
-    ordering = np.empty(width, dtype=np.uint32)
-    for column, (values, column_ranks) in enumerate(coded):
-        levels[column, : len(values)] = values
-        ordering[column] = numbered.setdefault(column_ranks.astype(np.uint32).tobytes(), len(numbered))
-    ranks = np.array([np.frombuffer(key, dtype=np.uint32) for key in numbered])
+    ordering, levels, ranks = _orderings(matrix)
     level_count = ranks.max(axis=1) + np.uint32(1)
     mode = np.array([np.bincount(row).argmax() for row in ranks], dtype=np.uint32)
-
     bit, off_mode, binary, sparse = _masks(ranks != mode[:, None], level_count == 2)
-
-    # Any node's sum of units must fit above its count in 63 bits, and convert to a double exactly.
-    count_bits = size.bit_length()
-    value_bits = min(62 - 2 * count_bits, 52 - count_bits)
-    unit = max(float(np.ldexp(1.0, np.frexp(np.abs(centred_outcome).max())[1] - value_bits)), 1e-300)
-    tally = (np.rint(centred_outcome / unit).astype(np.int64) << count_bits) + 1
-    inverse = 1 / np.maximum(np.arange(size + 1), 1)
+    table = Table(ranks, off_mode, centred_outcome)
+    inverse = 1 / np.maximum(np.arange(len(matrix) + 1), 1)
     return Training(
-        ordering, levels, ranks, level_count, mode, bit, off_mode, binary, sparse,
-        centred_outcome, tally, count_bits, unit, inverse,
-    )  # fmt: skip
+        table, ordering, levels, level_count, mode, bit, binary, sparse, _units(centred_outcome), inverse
+    )
+
+
+def _orderings(
+    matrix: NDArray[np.float64],
+) -> tuple[NDArray[np.uint32], NDArray[np.float64], NDArray[np.uint32]]:
+    numbered: dict[bytes, int] = {}
+    ordering, distinct = np.empty(matrix.shape[1], np.uint32), []
+    for column, values in enumerate(matrix.T):
+        column_levels, column_ranks = levels_and_ranks(values)
+        ordering[column] = numbered.setdefault(column_ranks.tobytes(), len(numbered))
+        distinct.append(column_levels)
+    levels = np.empty((len(distinct), max(map(len, distinct))))
+    for row, column_levels in zip(levels, distinct, strict=True):
+        row[: len(column_levels)] = column_levels
+    return ordering, levels, np.array([np.frombuffer(key, np.uint32) for key in numbered])
 
 
 def _masks(
@@ -96,32 +75,17 @@ def _masks(
         position = patterns.setdefault((differs[index].tobytes(), two_levels[index]), len(patterns))
         if position < _LAST_BIT:
             bit[index] = 1 << position
-            off_mode[differs[index]] |= bit[index]
-            binary |= bit[index] * two_levels[index]
-            sparse |= bit[index] * (shares[index] <= _SPARSE_SHARE)
+            off_mode |= differs[index] * bit[index]
+            if two_levels[index]:
+                binary |= bit[index]
+            elif shares[index] <= _SPARSE_SHARE:
+                sparse |= bit[index]
     return bit, off_mode, binary, sparse
 
 
-def allocate_scratch(data: Training) -> Scratch:
-    orderings, size = data.ranks.shape
-    return Scratch(
-        draws=np.empty(size, np.uint32),
-        rows=np.empty(size, np.uint32),
-        spare_rows=np.empty(size, np.uint32),
-        stretch=np.empty((2 * size, 2), np.uint32),
-        undrawn=np.empty(len(data.ordering), np.uint32),
-        node_tally=np.empty(size, np.int64),
-        rare_rows=np.empty(size, np.uint32),
-        bins=np.zeros(size, np.int64),
-        occupied=np.zeros(size // 64 + 1, np.uint64),
-        occupied_words=np.zeros(size // 64**2 + 1, np.uint64),
-        group_rank=np.empty(size, np.uint32),
-        group_tally=np.empty(size, np.int64),
-        scanned_node=np.empty(orderings, np.int64),
-        scanned_gain=np.empty(orderings, np.float64),
-        scanned_cut=np.empty((orderings, 4), np.uint32),
-        entries=np.empty(size, np.uint64),
-        sort_stack=np.empty(STACK_SIZE, np.int64),
-        left_sum=np.empty(size, np.float64),
-        right_sum=np.empty(size, np.float64),
-    )
+def _units(outcome: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The finest in which a node's sum fits above its count in 63 bits, and converts to a double exactly."""
+    count_bits = np.arange(len(outcome).bit_length() + 1)
+    value_bits = np.minimum(62 - 2 * count_bits, 52 - count_bits)
+    exponent = np.frexp(np.abs(outcome).max())[1]
+    return np.ldexp(1.0, np.maximum(exponent - value_bits, -1000))

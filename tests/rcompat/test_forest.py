@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from replication import PaperForest
 from replication.debiased.dictionary import dictionary
 from replication.rcompat.generator import r_generator
+from replication.rcompat.training import MOST_BINS
 from tests.job_training import CHECKPOINTS, published_design
 from tests.rcompat import plain_forest
 
@@ -71,6 +72,19 @@ def test_equals_the_plain_forest_past_one_word_of_columns_or_one_block_of_ranks(
     rng = np.random.default_rng(0)
     x = np.column_stack([tied_columns(rng, rows, width - 1), rng.normal(size=rows)])
     assert_equals_plain_forest(x, OUTCOMES["zeros and a top code"](rng, rows), mtry, 1, seed=3)
+
+
+@pytest.mark.parametrize("outcome", ["continuous", "zeros and a top code", "one outlier"])
+def test_equals_the_plain_forest_where_rows_are_packed_and_sorted(outcome):
+    rng, rows = np.random.default_rng(0), 22_000
+    # Two columns have too many levels for bins, and one of them has ties. An outlier forces the original's sums.
+    many_levels = [rng.normal(size=rows), rng.integers(2 * rows, size=rows)]
+    assert len(np.unique(many_levels[1])) > MOST_BINS
+    x = np.column_stack(
+        [*many_levels, *(rng.random((3, rows)) < [[0.1], [0.5], [0.9]]), tied_columns(rng, rows, 4)]
+    )
+    y = OUTCOMES[outcome](rng, rows) + (outcome == "continuous") * (x[:, 0] + x[:, 3])
+    assert_equals_plain_forest(x, y, 2, 1, seed=3)
 
 
 def test_the_plain_forest_grows_the_first_tree_of_r():
