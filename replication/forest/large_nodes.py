@@ -7,11 +7,11 @@ the gain inside each. Only the few bins whose bound reaches the best gain so far
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 from numpy.typing import NDArray
 
 from replication.forest.gains import Node, Split, admissible, better, gain_bounds, gains
-from replication.forest.lane_memory import Table, gather, keep_rolled, load, new_table, store
+from replication.forest.lane_memory import Table, gather, load, new_table, store
 from replication.forest.lanes import (
     WIDTH,
     as_bits,
@@ -26,6 +26,7 @@ from replication.forest.lanes import (
 from replication.forest.rows import Rows, eight_rows
 from replication.intrinsics import bit_length, trailing_zeros
 from replication.jit import inlined, step
+from replication.sorting import RadixSpace, key_of, new_radix_space, place_of, radix_sort
 
 _MOST_BINS = 1024
 _ONE = np.uint64(1)
@@ -44,18 +45,12 @@ class BinSpace(NamedTuple):
     opened: NDArray[np.uint8]
     places: NDArray[np.uint32]
     """The rows in opened bins."""
-    last_with_code: NDArray[np.int32]
-    earlier_with_code: NDArray[np.int32]
-    """For a row in an opened bin, the one before it that has the same code, or -1."""
-    present: NDArray[np.uint64]
-    """One bit for each code in an opened bin."""
-    present_words: NDArray[np.uint64]
-    """One bit for each word of `present` that is not zero."""
+    sorted: RadixSpace
     cuts: Table
     cut_codes: NDArray[np.uint32]
 
 
-def new_bin_space(rows: int, codes: int) -> BinSpace:
+def new_bin_space(rows: int) -> BinSpace:
     bins = WIDTH * (_MOST_BINS + 2 * WIDTH)
     return BinSpace(
         new_table(rows + WIDTH).ravel(),
@@ -65,10 +60,7 @@ def new_bin_space(rows: int, codes: int) -> BinSpace:
         new_table(bins),
         np.zeros(bins, np.uint8),
         np.empty(rows + 1, np.uint32),
-        np.full(codes, -1, np.int32),
-        np.empty(rows, np.int32),
-        np.zeros(codes // 64 + 1, np.uint64),
-        np.zeros(codes // 4096 + 1, np.uint64),
+        new_radix_space(rows),
         new_table(rows + WIDTH),
         np.empty(rows, np.uint32),
     )
@@ -167,47 +159,32 @@ def _open_bins(layout: NDArray[np.int32], node: Node, gain: np.float32, space: B
 
 
 @inlined
-def _index_open_rows(layout: NDArray[np.int32], size: int, space: BinSpace) -> None:
-    """File the rows of the opened bins under their codes, and close the bins."""
-    codes, bins, count = space.codes[layout[_CODES_AT] :], space.bins[layout[_BINS_AT] :], uint64(0)
+def _sort_open_rows(layout: NDArray[np.int32], size: int, space: BinSpace) -> int:
+    """Sort the rows of the opened bins by code, count them, and close the bins."""
+    bins, count = space.bins[layout[_BINS_AT] :], uint64(0)
     for place in range(uint64(size)):
         space.places[count] = place
         count += space.opened[uint32(bins[place])]
-    for which in range(count):
-        keep_rolled()
-        place = space.places[which]
-        code = uint64(codes[place])
-        space.earlier_with_code[place], space.last_with_code[code] = space.last_with_code[code], place
-        word = code >> uint64(6)
-        space.present[word] |= _ONE << (code & uint64(63))
-        space.present_words[word >> uint64(6)] |= _ONE << (word & uint64(63))
+    radix_sort(space.codes[layout[_CODES_AT] :], space.places[:count], int64(layout[_HIGHEST]), space.sorted)
     for index in range(uint64(layout[_FIRST_BIN]), uint64(layout[_FIRST_BIN] + layout[_EDGES])):
         space.opened[index] = 0
+    return int64(count)
 
 
 @inlined
-def _list_cuts(layout: NDArray[np.int32], labels: Table, space: BinSpace) -> int:
-    """Walk up the filed codes, listing the left sums of a cut after each. Leaves the index empty."""
-    count, current_bin, left = 0, 0, filled(0)
-    for block in range(layout[_LOWEST] >> 12, (layout[_HIGHEST] >> 12) + 1):
-        words, space.present_words[block] = space.present_words[block], 0
-        while words:
-            word = uint64(block << 6) + trailing_zeros(words)
-            words &= words - _ONE
-            bits, space.present[word] = space.present[word], 0
-            while bits:
-                code = (word << uint64(6)) + trailing_zeros(bits)
-                bits &= bits - _ONE
-                place, space.last_with_code[code] = space.last_with_code[code], -1
-                own_bin = space.bins[uint64(layout[_BINS_AT] + place)]
-                if own_bin != current_bin:
-                    current_bin, left = own_bin, load(space.sums, own_bin - 1)
-                while place >= 0:
-                    left = left + load(labels, place)
-                    place = space.earlier_with_code[uint32(place)]
-                store(space.cuts, count, left)
-                space.cut_codes[uint64(count)] = code
-                count += 1
+def _list_cuts(layout: NDArray[np.int32], labels: Table, open_rows: int, space: BinSpace) -> int:
+    """Walk up the sorted rows, listing the left sums of a cut after each code."""
+    count, current_bin, current_code, left = 0, 0, -1, filled(0)
+    for which in range(open_rows):
+        entry = space.sorted.entries[which]
+        code, place = int64(key_of(entry)), space.places[place_of(entry)]
+        own_bin = space.bins[uint64(layout[_BINS_AT] + place)]
+        if own_bin != current_bin:
+            current_bin, left = own_bin, load(space.sums, own_bin - 1)
+        left = left + load(labels, place)
+        count, current_code = count + (code != current_code), code
+        store(space.cuts, count - 1, left)
+        space.cut_codes[uint64(count - 1)] = code
     return count
 
 
@@ -240,7 +217,7 @@ def search_by_bins(
     for which in range(varying):
         layout = space.layout[which]
         if layout[_SHIFT] > 0 and _open_bins(layout, node, best.gain, space):
-            _index_open_rows(layout, len(rows), space)
-            gain, cut = _best_of(space.cuts, 0, _list_cuts(layout, labels, space), node)
+            open_rows = _sort_open_rows(layout, len(rows), space)
+            gain, cut = _best_of(space.cuts, 0, _list_cuts(layout, labels, open_rows, space), node)
             best = better(best, gain, first_candidate + layout[_CANDIDATE], space.cut_codes[cut])
     return best

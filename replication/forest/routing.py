@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from replication.forest.lane_memory import add_row, load, store
 from replication.forest.lanes import WIDTH, filled, where
 from replication.forest.trees import COLUMN, LEFT, RIGHT, THRESHOLD, Trees
+from replication.intrinsics import prefetch
 from replication.jit import inlined, kernel, step
 
 Positions = NDArray[np.int32]
-_TILE = 256
+_TILE = 1024
 _BAND = 4 * WIDTH
 _MOST_SWEPT = 250
+_CACHED_SPLITS = 50_000
 
 
 class Walk(NamedTuple):
@@ -72,7 +74,9 @@ def _descend(splits: NDArray[np.int32], positions: Positions, start: int, moving
             place = walk.moving[which]
             split = splits[uint32(walk.nodes[place])]
             right = positions[uint32(split[COLUMN]), uint64(start + place)] > split[THRESHOLD]
-            walk.nodes[place] = split[uint64(LEFT + right)]
+            child = walk.nodes[place] = split[uint64(LEFT + right)]
+            if len(splits) > _CACHED_SPLITS:
+                prefetch(splits[uint32(max(child, 0))])
         stepped, moving = moving, 0
         for which in range(stepped):
             place = walk.moving[uint64(moving)] = walk.moving[which]

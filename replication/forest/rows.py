@@ -13,8 +13,8 @@ from replication.forest.lane_memory import load
 from replication.forest.lanes import lane_numbers, where
 from replication.intrinsics import copy_into, prefetch
 from replication.jit import inlined, step
+from replication.sorting import Rows
 
-Rows = NDArray[np.uint32]
 OUTCOME, TREATMENT, WEIGHT = range(3)
 _CACHE_BYTES = 500_000
 _MOST_ARENA_BYTES = 64_000_000

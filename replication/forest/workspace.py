@@ -53,5 +53,5 @@ def new_workspace(training: Training) -> Workspace:
         np.empty(2 * (rows + WIDTH), np.uint32),
         np.empty((rows + 1, 8), np.int64),
         new_sort_space(),
-        new_bin_space(rows, int(training.codes.max(initial=0)) + 1),
+        new_bin_space(rows),
     )

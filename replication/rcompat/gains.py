@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from replication.jit import inlined
 from replication.rcompat.groups import Summary, are_apart
 from replication.rcompat.locality import ensure_ranks
-from replication.rcompat.quicksort import Rows, key_of, place_of, quicksort
+from replication.rcompat.quicksort import quicksort
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.stream import Stream, uniform
 from replication.rcompat.training import Training
+from replication.sorting import Rows, key_of, place_of
 
 
 class Scan(NamedTuple):
@@ -80,7 +81,8 @@ def accumulate(scratch: Scratch, size: int, mean: float) -> bool:
     any_order, last_key, last_outcome = True, ~uint64(0), 0.0
     for count in range(size):
         scratch.left_sum[count], scratch.right_sum[count] = left, right
-        key, outcome = key_of(scratch.entries[count]), scratch.node_outcome[place_of(scratch.entries[count])]
+        entry = scratch.sorted.entries[count]
+        key, outcome = key_of(entry), scratch.node_outcome[place_of(entry)]
         left += outcome
         right -= outcome
         any_order &= (key != last_key) | (outcome == last_outcome)
@@ -91,7 +93,7 @@ def accumulate(scratch: Scratch, size: int, mean: float) -> bool:
 @inlined
 def sort_as_original(data: Training, scratch: Scratch, rows: Rows, ordering: int) -> None:
     ensure_ranks(data, scratch, rows, ordering)
-    quicksort(scratch.table.ranks[ordering], rows, scratch.entries, scratch.sort_stack)
+    quicksort(scratch.table.ranks[ordering], rows, scratch.sorted.entries, scratch.sort_stack)
 
 
 @inlined

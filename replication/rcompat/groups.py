@@ -7,10 +7,9 @@ from numba import int64, uint64
 
 from replication.intrinsics import bit_length, trailing_zeros
 from replication.jit import inlined
-from replication.rcompat.quicksort import Rows, key_of, place_of
-from replication.rcompat.radix import radix_sort
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.training import MOST_BINS, Training
+from replication.sorting import Rows, key_of, place_of, radix_sort
 
 _ONE: Any = np.uint64(1)
 
@@ -106,10 +105,10 @@ def needs_sort(data: Training, ordering: int) -> bool:
 
 @inlined
 def _group_by_sorting(scratch: Scratch, rows: Rows, ranks: Rows, level_count: int) -> int:
-    radix_sort(ranks, rows, level_count, scratch.entries, scratch.spare_entries, scratch.digit_counts)
-    group, running, previous = uint64(0), 0, key_of(scratch.entries[0])
+    radix_sort(ranks, rows, level_count - 1, scratch.sorted)
+    group, running, previous = uint64(0), 0, key_of(scratch.sorted.entries[0])
     for place in range(len(rows)):
-        packed = scratch.entries[place]
+        packed = scratch.sorted.entries[place]
         group += uint64(key_of(packed) != previous)
         previous = key_of(packed)
         running += scratch.node_tally[place_of(packed)]

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from replication.jit import inlined, kernel
 from replication.rcompat.gains import running_mean, sort_as_original
 from replication.rcompat.locality import ensure_ranks, levels_between_packs, pack_rows
-from replication.rcompat.quicksort import Rows, place_of
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.search import Cut, search
 from replication.rcompat.stream import Stream, index_below
 from replication.rcompat.training import Training
+from replication.sorting import Rows, place_of
 
 NODE_SIZE = 5
 
@@ -137,4 +137,6 @@ def _put_stray_row_first(data: Training, scratch: Scratch, rows: Rows, start: in
     for place in range(len(rows) - 1, 0, -1):
         rows[place] = rows[place - 1]
     rows[0] = lost  # whose copy now stands for the stray row, of which a leaf needs only the outcome
-    scratch.table.outcome[lost] = data.table.outcome[scratch.draws[start + place_of(scratch.entries[0])]]
+    scratch.table.outcome[lost] = data.table.outcome[
+        scratch.draws[start + place_of(scratch.sorted.entries[0])]
+    ]

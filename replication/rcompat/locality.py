@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from replication.intrinsics import copy_into
 from replication.jit import inlined, step
-from replication.rcompat.quicksort import Rows
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.training import Table, Training
+from replication.sorting import Rows
 
 _CACHED_RANKS = 2**17
 _LEVELS = 5

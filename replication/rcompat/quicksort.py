@@ -5,33 +5,10 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from replication.jit import inlined, step
+from replication.sorting import Entries, Rows, fill_entries, key_of
 
-Rows = NDArray[np.uint32]
-# An entry holds its key in the high half and its original place in the low half.
-Entries = NDArray[np.uint64]
 STACK_SIZE = 128
 _SHORT_RANGE = 10
-
-
-@inlined
-def entry(key: int, place: int) -> int:
-    return uint64(key) << uint64(32) | uint64(place)
-
-
-@inlined
-def key_of(packed: int) -> int:
-    return packed >> uint64(32)
-
-
-@inlined
-def place_of(packed: int) -> int:
-    return packed & uint64(0xFFFFFFFF)
-
-
-@inlined
-def fill_entries(ranks: Rows, rows: Rows, entries: Entries) -> None:
-    for place in range(len(rows)):
-        entries[place] = entry(ranks[rows[place]], place)
 
 
 @step

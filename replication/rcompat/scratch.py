@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from replication.rcompat.quicksort import STACK_SIZE
-from replication.rcompat.radix import DIGIT_BITS
 from replication.rcompat.training import MOST_BINS, Table, Training
+from replication.sorting import RadixSpace, new_radix_space
 
 
 class Scratch(NamedTuple):
@@ -29,9 +29,7 @@ class Scratch(NamedTuple):
     scanned_node: NDArray[np.int64]  # by ordering: the node whose scan the next two arrays hold
     scanned_gain: NDArray[np.float64]
     scanned_cut: NDArray[np.uint32]
-    entries: NDArray[np.uint64]
-    spare_entries: NDArray[np.uint64]
-    digit_counts: NDArray[np.int32]
+    sorted: RadixSpace  # whose entries the quicksort fills too
     sort_stack: NDArray[np.int64]
     left_sum: NDArray[np.float64]  # by rows on the left
     right_sum: NDArray[np.float64]
@@ -58,9 +56,7 @@ def allocate_scratch(data: Training) -> Scratch:
         scanned_node=np.empty(orderings, np.int64),
         scanned_gain=np.empty(orderings, np.float64),
         scanned_cut=np.empty((orderings, 4), np.uint32),
-        entries=np.empty(size, np.uint64),
-        spare_entries=np.empty(size, np.uint64),
-        digit_counts=np.empty(2**DIGIT_BITS, np.int32),
+        sorted=new_radix_space(size),
         sort_stack=np.empty(STACK_SIZE, np.int64),
         left_sum=np.empty(size, np.float64),
         right_sum=np.empty(size, np.float64),

@@ -20,10 +20,10 @@ from replication.rcompat.gains import (
     sort_as_original,
 )
 from replication.rcompat.groups import Summary, are_apart, group_by_rank, needs_sort, summarise
-from replication.rcompat.quicksort import Rows
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.stream import Stream, index_below, skip, uniform
 from replication.rcompat.training import Training
+from replication.sorting import Rows
 
 
 class Cut(NamedTuple):
@@ -55,7 +55,7 @@ def search(
     mean = np.nan  # the running mean is slow, and most nodes never need it
     if node.constant_outcome:
         mean = running_mean(scratch.table.outcome, rows)
-        scratch.entries[: len(rows)] = 0  # any order will do
+        scratch.sorted.entries[: len(rows)] = 0  # any order will do
         accumulate(scratch, len(rows), mean)
     for column in range(len(scratch.undrawn)):
         scratch.undrawn[column] = column
