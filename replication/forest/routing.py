@@ -7,7 +7,7 @@ the trees are shared out.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 from numpy.typing import NDArray
 
 from replication.forest.lane_memory import add_row, load, store
@@ -17,9 +17,10 @@ from replication.intrinsics import prefetch
 from replication.jit import inlined, kernel, step
 
 Positions = NDArray[np.int32]
-_TILE = 1024
+_TILE = 512
 _BAND = 4 * WIDTH
 _MOST_SWEPT = 250
+_BUSY_ONE_IN = 48
 _CACHED_SPLITS = 50_000
 
 
@@ -31,10 +32,33 @@ class Walk(NamedTuple):
     nodes: NDArray[np.int32]
     """Where each row of the tile is, numbered as children are."""
     moving: NDArray[np.uint32]
+    busy: NDArray[np.int32]
+    """The splits that many rows pass, parents first, each with the number that follows its descendants."""
 
 
 def new_walk() -> Walk:
-    return Walk(np.empty(_TILE + 1, np.uint32), np.empty(_TILE, np.int32), np.empty(_TILE, np.uint32))
+    rows, moving = np.empty((2, _TILE + 1), np.uint32)
+    return Walk(rows, np.empty(_TILE, np.int32), moving, np.empty((_MOST_SWEPT + 1, 2), np.int32))
+
+
+@inlined
+def _list_busy(splits: NDArray[np.int32], share: float, busy: NDArray[np.int32]) -> int:
+    """List and count the splits worth sweeping, if a `share` of the rows may be predicted.
+
+    They are those with many descendants. Numbers run depth first, and so tell how many.
+    """
+    least = len(splits) / (_BUSY_ONE_IN * share)
+    busy[0, 0], busy[0, 1] = 0, len(splits)
+    done, count = uint64(0), uint64(1)
+    while done < count < _MOST_SWEPT:
+        split, end = splits[uint32(busy[done, 0])], busy[done, 1]
+        left, right = split[LEFT], split[RIGHT]
+        busy[count, 0], busy[count, 1] = left, right if right >= 0 else end
+        count += uint64((left >= 0) & (busy[count, 1] - left >= least))
+        busy[count, 0], busy[count, 1] = right, end
+        count += uint64((right >= 0) & (end - right >= least))
+        done += uint64(1)
+    return int64(count)
 
 
 @inlined
@@ -45,14 +69,16 @@ def _pass_split(nodes: Any, number: int, split: NDArray[np.int32], positions: An
 
 
 @inlined
-def _sweep(splits: NDArray[np.int32], positions: Positions, start: int, nodes: NDArray[np.int32]) -> None:
-    """Offer each split in turn to `_BAND` rows at once. In a small tree that beats following their paths."""
+def _sweep(
+    splits: NDArray[np.int32], numbers: Any, positions: Positions, start: int, nodes: NDArray[np.int32]
+) -> None:
+    """Offer the numbered splits in turn to `_BAND` rows at once. Near the root that beats following paths."""
     for band in range(0, len(nodes), _BAND):
         place = min(band, len(nodes) - _BAND)
         row = start + place
         first = second = third = fourth = filled(0)
-        for number in range(len(splits)):
-            split = splits[number]
+        for number in numbers:
+            split = splits[uint32(number)]
             column = positions[uint32(split[COLUMN])]
             first = _pass_split(first, number, split, load(column, row))
             second = _pass_split(second, number, split, load(column, row + WIDTH))
@@ -70,6 +96,10 @@ def _descend(splits: NDArray[np.int32], positions: Positions, start: int, moving
     for which in range(moving):
         walk.moving[which] = walk.rows[which] - start
     while moving:
+        stepped, moving = moving, 0
+        for which in range(stepped):
+            place = walk.moving[uint64(moving)] = walk.moving[which]
+            moving += walk.nodes[place] >= 0
         for which in range(moving):
             place = walk.moving[which]
             split = splits[uint32(walk.nodes[place])]
@@ -77,10 +107,6 @@ def _descend(splits: NDArray[np.int32], positions: Positions, start: int, moving
             child = walk.nodes[place] = split[uint64(LEFT + right)]
             if len(splits) > _CACHED_SPLITS:
                 prefetch(splits[uint32(max(child, 0))])
-        stepped, moving = moving, 0
-        for which in range(stepped):
-            place = walk.moving[uint64(moving)] = walk.moving[which]
-            moving += walk.nodes[place] >= 0
 
 
 @step
@@ -99,10 +125,13 @@ def _walk_tile(
             count += 1 - (trees.in_bag[tree, uint64(row >> 3)] >> (row & 7) & 1)
     if len(splits) == 0:
         return count
-    if stop - start >= _BAND and len(splits) * (stop - start) <= _MOST_SWEPT * count:
-        _sweep(splits, positions, start, walk.nodes[: stop - start])
-    else:
-        _descend(splits, positions, start, count, walk)
+    nodes, share = walk.nodes[: stop - start], count / (stop - start)
+    if len(nodes) >= _BAND:
+        if len(splits) <= _MOST_SWEPT * share:
+            _sweep(splits, range(len(splits)), positions, start, nodes)
+            return count
+        _sweep(splits, walk.busy[: _list_busy(splits, share, walk.busy), 0], positions, start, nodes)
+    _descend(splits, positions, start, count, walk)
     return count
 
 
