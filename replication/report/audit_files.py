@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from replication.audit.findings import Audit
@@ -22,6 +23,7 @@ AUDIT_FILES = ("audit.json", "report.html", *RESULT_FILES)
 _LABELS = {name: variant.label for name, variant in VARIANTS.items()} | {"class_sampled": "Class sampling"}
 
 
+@rc_context()  # our style must not reach the figures that the user draws afterwards
 def write_audit(found: Audit, folder: Path) -> None:
     sections = [Section("Findings", list(found.summary().split("\n")))]
     if not found.fits.empty:

@@ -1,5 +1,6 @@
 import json
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +49,13 @@ def test_without_redundant_columns_nothing_is_fitted_and_old_results_go(tmp_path
     found = audit(frame[["a", "b"]].to_numpy(), frame["y"], frame["w"], out=tmp_path)
     assert found.summary().startswith("No redundant column")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["audit.json", "report.html"]
+
+
+def test_writing_figures_leaves_the_users_plot_style_alone(tmp_path):
+    frame, style = table(), {"font.size": 17, "text.parse_math": True}
+    with matplotlib.rc_context(style):
+        audit(frame.assign(minus=-frame["a"]), "y", "w", n_estimators=2, out=tmp_path)
+        assert {name: matplotlib.rcParams[name] for name in style} == style
 
 
 def test_the_permutation_test_is_scipys_for_a_difference_in_means():
