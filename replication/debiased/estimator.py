@@ -87,7 +87,7 @@ class AutoDML(BaseEstimator):
         check_same_index(X, y=y, w=w, folds=folds, clusters=clusters)
         covariates = numeric_covariates(as_frame(X))
         outcome, treatment = finite_vector(y, "y", len(covariates)), binary_treatment(w, "w", len(covariates))
-        if (covariates.nunique(dropna=False) == 1).all():
+        if all(column.nunique(dropna=False) == 1 for _, column in covariates.items()):
             raise ValueError("every column of X is constant, so there is nothing to adjust for")
         for role, target in {"outcome": outcome, "treatment": treatment}.items():
             if copies := copies_of(target, covariates):

@@ -58,7 +58,7 @@ class PaperForest(RegressorMixin, BaseEstimator):
             )
         outcome = outcome.astype(np.float64)
         for name, values in {"X": matrix, "y": outcome}.items():
-            if np.abs(values).max() > MAX_MAGNITUDE:
+            if max(-values.min(), values.max()) > MAX_MAGNITUDE:
                 raise ValueError(f"{name} must lie within ±{MAX_MAGNITUDE:g}; rescale it.")
         mtry = max(columns // 3, 1) if self.max_features is None else self.max_features
         self.max_features_ = int(check_scalar(mtry, "max_features", Integral, min_val=1, max_val=columns))

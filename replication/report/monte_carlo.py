@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from replication.debiased.scores import CRITICAL_VALUE
 from replication.project import DATA
 from replication.report.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY, as_png, panels, save_figure
 from replication.report.page import Picture, Section
@@ -163,7 +164,13 @@ def _disagreement(cells: Cells) -> Figure:
             for f in ("mean", "se")
         )
         axes.errorbar(
-            cells.dimensions, mean, 1.96 * se, fmt="o-", color=ORANGE, ms=4, label="Representation change"
+            cells.dimensions,
+            mean,
+            CRITICAL_VALUE * se,
+            fmt="o-",
+            color=ORANGE,
+            ms=4,
+            label="Representation change",
         )
         axes.plot(
             widest,
@@ -203,7 +210,14 @@ def _losses(cells: Cells) -> Figure:
             [cells.number(p, forest, f"{loss}_{h}", f) for loss in ("mse", "regret")] for f in ("mean", "se")
         )
         axes.errorbar(
-            mean[0], mean[1], xerr=1.96 * se[0], yerr=1.96 * se[1], fmt="o", color=colour, ms=5, label=label
+            mean[0],
+            mean[1],
+            xerr=CRITICAL_VALUE * se[0],
+            yerr=CRITICAL_VALUE * se[1],
+            fmt="o",
+            color=colour,
+            ms=5,
+            label=label,
         )
         if cells.comparable and forest in _COMPARISONS:
             published.append([cells.number(p, forest, f"{loss}_{h}", "paper") for loss in ("mse", "regret")])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from replication.debiased.scores import CRITICAL_VALUE
 from replication.project import DATA
 from replication.report.figures import BLUE, GREY, ORANGE, as_png, panels, save_figure
 from replication.report.page import Picture, Section
@@ -94,7 +95,7 @@ def _regimes(summary: pd.DataFrame) -> Figure:
         for rule in RULES:
             colour, marker, label = _STYLES[rule]
             points = summary[summary["rule"] == rule]
-            reach = 1.96 * points[f"{measure}_se"]
+            reach = CRITICAL_VALUE * points[f"{measure}_se"]
             axes.errorbar(
                 points["index"], points[measure], reach, fmt=marker, color=colour, ms=4, label=label
             )
