@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.forest.labels import Rule, observe
@@ -69,7 +69,7 @@ def _grow_tree(
     side, kept = LEFT, UNSCREENED if training.shortlist else 0
     whole = Data(training.codes, training.observations, sample.copies)
     # The rows copied to the arena on the way to this node, and the size of the stretch in which its own lie.
-    moved, span = 0, len(training.codes)
+    moved, span = int64(0), len(training.codes)
     while True:
         rows, held_out = sample.growing[start:stop], sample.estimating[first:last]
         data, size = work.arena if moved else whole, len(rows) + len(held_out)

@@ -211,13 +211,13 @@ def search_by_bins(
         for index in range(first, first + layout[_EDGES]):
             left = left + load(sums, index)
             store(sums, index, left)
-        scores[candidate], edge = _best_of(sums, first, layout[_EDGES], node)
+        scores[candidate], edge = _best_of(sums, int64(first), int64(layout[_EDGES]), node)
         code = min(layout[_LOWEST] + (edge << layout[_SHIFT]), layout[_HIGHEST] - 1)
         best = better(best, scores[candidate], candidate, code)
     for which in range(varying):
         layout = space.layout[which]
         if layout[_SHIFT] > 0 and _open_bins(layout, node, best.gain, space):
             open_rows = _sort_open_rows(layout, len(rows), space)
-            gain, cut = _best_of(space.cuts, 0, _list_cuts(layout, labels, open_rows, space), node)
+            gain, cut = _best_of(space.cuts, int64(0), _list_cuts(layout, labels, open_rows, space), node)
             best = better(best, gain, first_candidate + layout[_CANDIDATE], space.cut_codes[cut])
     return best

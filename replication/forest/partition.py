@@ -40,7 +40,7 @@ def partition(codes: NDArray[Any], rows: Rows, column: int, code: int, spare: Ro
     """Move rows up to `code` to the front, keeping their order. Returns how many, and the codes beside the cut."""
     size = len(rows)
     following = load(rows, size)
-    left, right = 0, size + WIDTH
+    left, right = int64(0), size + WIDTH
     below, above = filled(0), filled(2**30)
     for place in range(0, size, WIDTH):
         eight, real = eight_rows(rows, place), within(rows, place)

@@ -117,9 +117,9 @@ def draw_sample(design: Design, tree: int, sample: Sample) -> tuple[int, int]:
             units[place] = place + 1
         if design.group_size > 1:
             _restart(stream, design.seed, 2 * (tree // design.group_size) + 1)
-            shuffle_front(stream, units, 0, design.pooled, len(units))
+            shuffle_front(stream, units, int64(0), design.pooled, len(units))
         _restart(stream, design.seed, 2 * tree)
-        shuffle_front(stream, units, 0, design.drawn, design.pooled)
+        shuffle_front(stream, units, int64(0), design.drawn, design.pooled)
         for place in range(design.drawn):
             draws[units[place]] = 1
             estimates[units[place]] = place >= design.growing

@@ -72,7 +72,7 @@ def search_by_sorting(
             store(sums, column, load(sums, column) + load(labels, keys[place, column] & (MOST_ROWS - 1)))
         if place + 1 >= least_rows:
             code = load(keys, place) >> _PLACE_BITS
-            gain = where(code < load(keys, place + 1) >> _PLACE_BITS, gains(sums, 0, node), 0)
+            gain = where(code < load(keys, place + 1) >> _PLACE_BITS, gains(sums, int64(0), node), 0)
             top_code = where(gain > top_gain, code, top_code)
             top_gain = larger(gain, top_gain)
     return top_gain, top_code

@@ -90,7 +90,7 @@ def group_by_rank(data: Training, scratch: Scratch, rows: Rows, node: Summary, o
             rank = ranks[rows[place]]
             scratch.bins[rank] += scratch.node_tally[place]
             occupied |= _ONE << uint64(rank & 63)
-        return int64(_drain_word(scratch, occupied, uint64(0), uint64(0), 0)[0])
+        return int64(_drain_word(scratch, occupied, uint64(0), uint64(0), int64(0))[0])
     else:
         for place in range(len(rows)):
             _add_to_bin(scratch, ranks[rows[place]], scratch.node_tally[place])
@@ -136,7 +136,7 @@ def _add_to_bin(scratch: Scratch, rank: int, tally: int) -> None:
 
 @inlined
 def _drain_bins(scratch: Scratch, level_count: int) -> int:
-    groups, running = uint64(0), 0
+    groups, running = uint64(0), int64(0)
     for block in range(((level_count - 1) >> 12) + 1):
         words, scratch.occupied_words[block] = scratch.occupied_words[block], 0
         while words:

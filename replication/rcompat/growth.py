@@ -38,7 +38,7 @@ def grow_trees(
             scratch.rows[place] = scratch.draws[place] = index_below(stream, size)
         scratch.scanned_node[:] = -1
         scratch.stretch[0, 0], scratch.stretch[0, 1] = 0, size
-        node, node_count = int64(0), int64(1)  # not literals, for which numba would compile a second time
+        node, node_count = int64(0), int64(1)
         depth = 0
         while node < node_count:
             level_end = node_count
@@ -82,7 +82,7 @@ def _grow_node(
 
     threshold, ranks_left = _threshold(data, column, cut)
     ordering = data.ordering[uint64(column)]
-    ensure_ranks(data, scratch, rows, ordering)
+    ensure_ranks(data, scratch, rows, int64(ordering))
     left_count = _partition(rows, scratch.spare_rows, scratch.table.ranks[ordering], ranks_left)
     if left_count == size:
         left_count -= 1
@@ -132,7 +132,7 @@ def _partition(rows: Rows, spare: Rows, ranks: Rows, ranks_left: int) -> int:
 @inlined
 def _put_stray_row_first(data: Training, scratch: Scratch, rows: Rows, start: int, last_drawn: int) -> None:
     """The defect of randomForest 4.6-14: an empty left child gets an unrelated row, and the last row is lost."""
-    sort_as_original(data, scratch, rows, data.ordering[last_drawn])
+    sort_as_original(data, scratch, rows, int64(data.ordering[last_drawn]))
     lost = rows[len(rows) - 1]
     for place in range(len(rows) - 1, 0, -1):
         rows[place] = rows[place - 1]

@@ -1,7 +1,7 @@
 """Singleton's quicksort with Peto's moving pivot. Its order among ties fixes the order of the forest's sums."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.jit import inlined, step
@@ -17,7 +17,7 @@ def quicksort(ranks: Rows, rows: Rows, entries: Entries, stack: NDArray[np.int64
     fill_entries(ranks, rows, entries)
     fraction = 0.375
     first_partition = True
-    low, high, pushed = 0, len(rows) - 1, 0
+    low, high, pushed = int64(0), len(rows) - 1, 0
     while True:
         if high - low > _SHORT_RANGE or low == 0 < high:
             if first_partition or high - low <= _SHORT_RANGE:

@@ -117,7 +117,7 @@ def _scan_column(
                 mean = _known_mean(scratch, rows, mean)
                 any_order = needs_sort(data, ordering) and accumulate(scratch, len(rows), mean)
                 if not any_order:
-                    sort_as_original(data, scratch, rows, ordering)
+                    sort_as_original(data, scratch, rows, int64(ordering))
                     accumulate(scratch, len(rows), mean)
             scan = original_scan(scratch, stream, node, len(rows), groups)
             if scan.group >= 0:
