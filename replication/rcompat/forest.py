@@ -14,7 +14,7 @@ from replication.rcompat.training import encode
 
 # Short calls into compiled code let Ctrl-C through.
 _ROWS_PER_BATCH = 200_000
-_QUERY_BLOCK = 8192
+_QUERY_BLOCK = 4096
 
 
 class OriginalForest:
