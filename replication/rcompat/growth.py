@@ -73,11 +73,8 @@ def _grow_node(
     if size > NODE_SIZE or node == 0:
         column, cut, last_drawn = search(data, scratch, stream, rows, node, mtry)
     if column < 0:
-        trees.left[slot], trees.column[slot], trees.value[slot] = (
-            0,
-            0,
-            running_mean(scratch.table.outcome, rows) + centre,
-        )
+        trees.left[slot] = trees.column[slot] = 0
+        trees.value[slot] = running_mean(scratch.table.outcome, rows) + centre
         return 0
 
     threshold, ranks_left = _threshold(data, column, cut)
@@ -133,10 +130,8 @@ def _partition(rows: Rows, spare: Rows, ranks: Rows, ranks_left: int) -> int:
 def _put_stray_row_first(data: Training, scratch: Scratch, rows: Rows, start: int, last_drawn: int) -> None:
     """The defect of randomForest 4.6-14: an empty left child gets an unrelated row, and the last row is lost."""
     sort_as_original(data, scratch, rows, int64(data.ordering[last_drawn]))
-    lost = rows[len(rows) - 1]
+    stray, lost = scratch.draws[start + place_of(scratch.sorted.entries[0])], rows[len(rows) - 1]
     for place in range(len(rows) - 1, 0, -1):
         rows[place] = rows[place - 1]
     rows[0] = lost  # whose copy now stands for the stray row, of which a leaf needs only the outcome
-    scratch.table.outcome[lost] = data.table.outcome[
-        scratch.draws[start + place_of(scratch.sorted.entries[0])]
-    ]
+    scratch.table.outcome[lost] = data.table.outcome[stray]
