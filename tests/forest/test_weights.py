@@ -93,7 +93,9 @@ def test_rows_of_weight_zero_have_no_say():
     assert fit(Y) == fit(np.where(weight > 0, Y, 1e9))
 
 
-@pytest.mark.parametrize(("size", "rows"), [(1500, 1), (1500, 31), (1500, 33), (1500, 1100), (90_000, 1100)])
+@pytest.mark.parametrize(
+    ("size", "rows"), [(1500, 1), (1500, 31), (1500, 33), (1500, 300), (1500, 1100), (90_000, 1100)]
+)
 def test_every_way_of_routing_agrees_with_a_plain_walk(size, rows):
     X, y, _ = experiment(3, size)
     for min_node_size in (1, 100):
