@@ -37,8 +37,12 @@ class Walk(NamedTuple):
 
 
 def new_walk() -> Walk:
-    rows, moving = np.empty((2, _TILE + 1), np.uint32)
-    return Walk(rows, np.empty(_TILE, np.int32), moving, np.empty((_MOST_SWEPT + 1, 2), np.int32))
+    return Walk(
+        np.empty(_TILE + 1, np.uint32),
+        np.empty(_TILE, np.int32),
+        np.empty(_TILE, np.uint32),
+        np.empty((_MOST_SWEPT + 1, 2), np.int32),
+    )
 
 
 @inlined

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint64
-from numpy.typing import NDArray
 
 from replication.jit import inlined
 from replication.rcompat.groups import Summary, are_apart
@@ -97,8 +96,8 @@ def sort_as_original(data: Training, scratch: Scratch, rows: Rows, ordering: int
 
 
 @inlined
-def running_mean(outcome: NDArray[np.float64], rows: Rows) -> float:
+def running_mean(scratch: Scratch, rows: Rows) -> float:
     mean = 0.0
     for place in range(len(rows)):
-        mean = (place * mean + outcome[rows[place]]) / (place + 1)
+        mean = (place * mean + scratch.table.outcome[rows[place]]) / (place + 1)
     return mean

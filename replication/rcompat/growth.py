@@ -74,7 +74,7 @@ def _grow_node(
         column, cut, last_drawn = search(data, scratch, stream, rows, node, mtry)
     if column < 0:
         trees.left[slot] = trees.column[slot] = 0
-        trees.value[slot] = running_mean(scratch.table.outcome, rows) + centre
+        trees.value[slot] = running_mean(scratch, rows) + centre
         return 0
 
     threshold, ranks_left = _threshold(data, column, cut)

@@ -54,7 +54,7 @@ def search(
     node = summarise(data, scratch, rows)
     mean = np.nan  # the running mean is slow, and most nodes never need it
     if node.constant_outcome:
-        mean = running_mean(scratch.table.outcome, rows)
+        mean = running_mean(scratch, rows)
         scratch.sorted.entries[: len(rows)] = 0  # any order will do
         accumulate(scratch, len(rows), mean)
     for column in range(len(scratch.undrawn)):
@@ -147,4 +147,4 @@ def _as_original(data: Training, scratch: Scratch, rows: Rows, top: Top, mean: f
 
 @inlined
 def _known_mean(scratch: Scratch, rows: Rows, mean: float) -> float:
-    return running_mean(scratch.table.outcome, rows) if np.isnan(mean) else mean
+    return running_mean(scratch, rows) if np.isnan(mean) else mean
