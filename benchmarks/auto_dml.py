@@ -21,7 +21,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from tabulate import tabulate
 
 from replication import AutoDML
-from replication.debiased.scores import CRITICAL_VALUE
+from replication.inference.estimate import CRITICAL_VALUE
 
 # Each gives the propensity, the untreated mean and the effect, from five standard normal covariates.
 DESIGNS = {

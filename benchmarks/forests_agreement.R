@@ -14,11 +14,21 @@ for (path in list.files(arguments[1], "csv$", full.names = TRUE)) {
   for (seed in seeds) {
     common <- list(X = X, Y = train$y, sample.weights = train$weight, clusters = train$cluster,
                    num.trees = trees, num.threads = 1, seed = seed)
-    forest <- do.call(causal_forest, c(common, list(W = train$w)))
+    instrumented <- !is.null(train$z)
+    started <- proc.time()[["user.self"]]
+    forest <- if (instrumented) {
+      do.call(instrumental_forest, c(common, list(W = train$w, Z = train$z)))
+    } else {
+      do.call(causal_forest, c(common, list(W = train$w)))
+    }
     predicted <- predict(forest, queries, estimate.variance = TRUE, num.threads = 1)
-    fit <- list(prediction = predicted$predictions, se = sqrt(predicted$variance.estimates),
-                all = average_treatment_effect(forest))
-    if (length(seeds) > 1) {
+    fit <- list(prediction = predicted$predictions, se = sqrt(predicted$variance.estimates))
+    if (instrumented) {
+      fit$seconds <- proc.time()[["user.self"]] - started
+    } else {
+      fit$all <- average_treatment_effect(forest)
+    }
+    if (length(seeds) > 1 && !instrumented) {
       binary <- all(train$w %in% 0:1)
       for (target in c("overlap", if (binary) c("treated", "control"))) {
         fit[[target]] <- average_treatment_effect(forest, target.sample = target)

@@ -1,6 +1,6 @@
 """Compare the forests' statistics with grf's on the same data.
 
-    python -m benchmarks.forests_agreement predictions|coverage|store [--rscript PATH]
+    python -m benchmarks.forests_agreement predictions|instrumental|coverage|store [--rscript PATH]
 
 `store` renews the outputs of grf that the tests use.
 """
@@ -10,13 +10,24 @@ import json
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tests.forest.designs import DESIGNS, distance_ratio, fit_causal, fit_regression, parts, simulate
+from tests.forest.designs import (
+    DESIGNS,
+    INSTRUMENT_DESIGNS,
+    distance_ratio,
+    fit_causal,
+    fit_instrumental,
+    fit_regression,
+    parts,
+    simulate,
+    simulate_instrument,
+)
 
 HERE = Path(__file__).parent
 SAMPLINGS = ("classes", "columns")
@@ -62,6 +73,28 @@ def compare_predictions(rscript: str, designs: list[str]) -> list[dict[str, Any]
     return lines
 
 
+def compare_instrumental(rscript: str, designs: list[str]) -> list[dict[str, Any]]:
+    """As `compare_predictions`, and grf's time over ours for a fit and a prediction on one thread."""
+    designs = [design for design in designs if design in INSTRUMENT_DESIGNS]
+    tables, lines = [simulate_instrument(design, 2000, 1000, seed=1) for design in designs], []
+    fit_instrumental(tables[0], n_estimators=50).predict(return_std=True)  # compiles
+    for design, data, grf in zip(designs, tables, run_grf(rscript, tables, 2000, 2), strict=True):
+        for sampling in SAMPLINGS:
+            start = time.process_time()
+            forest = fit_instrumental(data, sampling=sampling, random_state=1, n_jobs=1)
+            predictions, errors = forest.predict(parts(data)[2], return_std=True)
+            lines.append(
+                {
+                    "design": design,
+                    "forest": sampling,
+                    "times faster": grf["seconds_1"][0] / (time.process_time() - start),
+                    "effects": distance_ratio(predictions, grf, "prediction"),
+                    "standard errors": distance_ratio(errors, grf, "se"),
+                }
+            )
+    return lines
+
+
 def compare_coverage(rscript: str, designs: list[str]) -> list[dict[str, Any]]:
     """The percentage of 95% intervals that cover the true effect at a query, and the true average effect."""
     lines = []
@@ -86,6 +119,12 @@ def compare_coverage(rscript: str, designs: list[str]) -> list[dict[str, Any]]:
 
 
 def store_outputs(rscript: str, designs: list[str]) -> None:
+    folder = HERE.parent / "tests" / "forest" / "grf"
+    instrumented = [design for design in designs if design in INSTRUMENT_DESIGNS]
+    outputs = run_grf(rscript, [simulate_instrument(design, 600, 200) for design in instrumented], 2000, 2)
+    for design, grf in zip(instrumented, outputs, strict=True):
+        kept = {name: values for name, values in grf.items() if not name.startswith("seconds")}
+        (folder / f"instrument-{design}.json").write_text(json.dumps(kept) + "\n")
     outputs = run_grf(rscript, [simulate(design, 400, 200) for design in designs], 2000, 5)
     for design, grf in zip(designs, outputs, strict=True):
         second_seed = ("prediction_2", "se_2", "regression_2", "regression_se_2")
@@ -95,14 +134,14 @@ def store_outputs(rscript: str, designs: list[str]) -> None:
                 kept[f"{name}_mean"] = np.mean(
                     [grf[f"{name}_{seed}"] for seed in range(1, 6)], axis=0
                 ).tolist()
-        (HERE.parent / "tests" / "forest" / "grf" / f"{design}.json").write_text(json.dumps(kept) + "\n")
+        (folder / f"{design}.json").write_text(json.dumps(kept) + "\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("task", choices=["predictions", "coverage", "store"])
+    parser.add_argument("task", choices=["predictions", "instrumental", "coverage", "store"])
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS)
     parser.add_argument("--rscript", default=shutil.which("Rscript"))
     options = parser.parse_args()
@@ -111,7 +150,11 @@ def main() -> None:
     elif options.task == "store":
         store_outputs(options.rscript, options.designs)
     else:
-        compare = compare_predictions if options.task == "predictions" else compare_coverage
+        compare = {
+            "predictions": compare_predictions,
+            "instrumental": compare_instrumental,
+            "coverage": compare_coverage,
+        }[options.task]
         print(
             pd.DataFrame(compare(options.rscript, options.designs)).to_markdown(index=False, floatfmt=".2f")
         )

@@ -21,7 +21,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from replication import PaperForest
-from replication.audit.variants import VARIANTS, represent
+from replication.auditing.variants import VARIANTS, represent
 from replication.debiased.dictionary import counterfactual_stack
 from replication.project import ROOT
 from replication.studies.job_training.certificates import read_representatives

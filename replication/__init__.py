@@ -3,20 +3,19 @@
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.3.0"
+
 # Imported on first use, so that the command line and small DAG jobs start without numba or scikit-learn.
 _HOMES = {
     "SplitClasses": "replication.classes.transformer",
     "RegressionForest": "replication.forest.regression",
     "CausalForest": "replication.forest.causal",
+    "InstrumentalForest": "replication.forest.instrumental",
     "PaperForest": "replication.rcompat.estimator",
     "AutoDML": "replication.debiased.estimator",
-    "audit": "replication.report.audit",
+    "audit": "replication.auditing.run",
 }
 __all__ = list(_HOMES)
-
-# Python binds a subpackage here when it is first imported. Doing that now leaves the name to the function.
-import_module("replication.audit")
-del globals()["audit"]
 
 
 def __getattr__(name: str) -> Any:
@@ -26,4 +25,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

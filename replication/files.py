@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from replication.arrays import Floats
+
 Columns = dict[str, NDArray[Any]]
 
 
@@ -56,7 +58,7 @@ def read_columns(path: Path) -> Columns:
             raise ValueError(f"{path} is not a comma-separated table of numbers: {error}") from error
 
 
-def as_matrix(columns: Columns) -> NDArray[np.float64]:
+def as_matrix(columns: Columns) -> Floats:
     return np.column_stack(list(columns.values()))
 
 

@@ -1,21 +1,39 @@
 import tomllib
 
-import pytest
 import yaml
 
 from replication.project import PACKAGE, ROOT
 from replication.sources import imported_modules
 
-LAYERS = ["classes", "forest", "rcompat", "debiased", "audit", "studies", "report", "cli"]
+LAYERS = [
+    "compiled",
+    "stored",
+    "inputs",
+    "classes",
+    "inference",
+    "rendering",
+    "forest.budget",
+    "forest.engine",
+]
+LAYERS += ["forest.models", "nuisance", "forest", "rcompat", "debiased", "auditing", "studies", "cli"]
 
 
-@pytest.mark.parametrize("layer", ["", *LAYERS])
-def test_imports_point_only_to_earlier_layers(layer):
-    later = set(LAYERS[LAYERS.index(layer) + 1 :] if layer else LAYERS)
-    files = list((PACKAGE / layer).rglob("*.py") if layer else PACKAGE.glob("[!_]*.py"))
-    assert files
+def layer_of(module):
+    """Its place in LAYERS, or -1 for a helper at the top of the package."""
+    within = module.removeprefix("replication.") + "."
+    return next((place for place, layer in enumerate(LAYERS) if within.startswith(f"{layer}.")), -1)
+
+
+def test_imports_point_only_to_earlier_layers():
+    modules = {
+        ".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")
+    }
+    assert {layer_of(module) for module in modules} == set(range(-1, len(LAYERS)))
     assert [
-        (path, name) for path in files for name in imported_modules(path) if name.split(".")[1] in later
+        (module, name)
+        for module, path in modules.items()
+        for name in imported_modules(path)
+        if layer_of(name) > layer_of(module)
     ] == []
 
 

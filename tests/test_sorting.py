@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from replication.sorting import new_radix_space, radix_sort
+from replication.compiled.sorting import new_radix_space, radix_sort
 
 
 @numba.njit

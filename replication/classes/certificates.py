@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from replication.arrays import Indices
+
 MISSING = -1
 _BLOCK = 16_384
 
@@ -76,13 +78,13 @@ def certify(ranks: NDArray[np.int32]) -> Certificate:
     return Certificate((canonical - MISSING).astype(">u4").tobytes(), flip)
 
 
-def label_certificates(certificates: Iterable[Certificate]) -> NDArray[np.intp]:
+def label_certificates(certificates: Iterable[Certificate]) -> Indices:
     """Number the distinct certificates from 0 in their sorted order, which no order of columns can affect."""
     keys = [certificate.key for certificate in certificates]
     label_of = {key: label for label, key in enumerate(sorted(set(keys)))}
     return np.array([label_of[key] for key in keys], dtype=np.intp)
 
 
-def class_labels(matrix: ArrayLike) -> NDArray[np.intp]:
+def class_labels(matrix: ArrayLike) -> Indices:
     """One label for each column, equal for columns of one split class. Constant columns share a label."""
     return label_certificates(certify(dense_ranks(column)) for column in np.asarray(matrix).T)

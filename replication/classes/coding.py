@@ -20,14 +20,17 @@ from replication.classes.certificates import (
     levels_and_ranks,
     reverse_ranks,
 )
-from replication.jit import kernel
-from replication.threads import Workers
+from replication.compiled.jit import kernel
+from replication.compiled.threads import Workers
+from replication.inputs.columns import LARGEST_EXACT_INTEGER
+from replication.stored.records import record
 
 MOST_ROWS = 8_000_000
 _TILE = 64
 _CELLS_A_TASK = 500_000
 
 
+@record("member")
 class Member(NamedTuple):
     column: int
     name: Hashable
@@ -45,9 +48,17 @@ class ClassDisagreementWarning(UserWarning):
 
 def _exact(column: NDArray[Any]) -> NDArray[Any]:
     """As doubles, unless they are integers that doubles would round."""
-    if column.dtype.kind in "iu" and max(int(column.max()), -int(column.min())) > 2**53:
+    if column.dtype.kind in "iu" and max(int(column.max()), -int(column.min())) > LARGEST_EXACT_INTEGER:
         return np.ascontiguousarray(column)
     return np.ascontiguousarray(column, dtype=np.float64)
+
+
+def _levels_and_ranks(column: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    if not isinstance(column, np.ma.MaskedArray):
+        return levels_and_ranks(_exact(column))
+    ranks = np.full(len(column), MISSING, np.int32)
+    levels, ranks[~np.ma.getmaskarray(column)] = levels_and_ranks(column.compressed())
+    return levels, ranks
 
 
 def _in_tasks(count: int, rows: int) -> list[range]:
@@ -68,7 +79,7 @@ def fit_coding(
     positions = np.empty((len(columns), rows), np.int32)
 
     def code(column: int) -> tuple[Member, Certificate]:
-        levels, ranks = levels_and_ranks(_exact(columns[column]))
+        levels, ranks = _levels_and_ranks(columns[column])
         certificate = certify(ranks) if by_class else Certificate(b"", False)
         positions[column] = 2 * ((reverse_ranks(ranks) if certificate.reversed else ranks)[:rows] - MISSING)
         return Member(column, names[column], levels, certificate.reversed), certificate
@@ -112,6 +123,8 @@ def _place_member(member: Member, column: NDArray[Any], positions: NDArray[np.in
     # Writable arrays only, so that the kernel is compiled once.
     levels, values = (np.require(array, common, ["C", "W"]) for array in (member.levels, values))
     _place(levels, values, member.reversed, positions)
+    if isinstance(column, np.ma.MaskedArray):
+        positions[np.ma.getmaskarray(column)] = 0
 
 
 def place_rows(coding: Coding, columns: list[NDArray[Any]], workers: Workers) -> NDArray[np.int32]:

@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from replication.classes.coder import ClassCoder
-from replication.threads import Workers
+from replication.arrays import Floats
+from replication.classes.base import ClassReader
+from replication.compiled.threads import Workers
+from replication.inputs.covariates import read_covariates
 
 
-class SplitClasses(TransformerMixin, ClassCoder):
+class SplitClasses(TransformerMixin, ClassReader):
     """Replace the columns of X by one column of canonical ranks for each split class.
 
     Columns are in one class if they order the rows alike, or in reverse, with the same ties and the same
@@ -26,13 +28,13 @@ class SplitClasses(TransformerMixin, ClassCoder):
 
     def fit(self, X: Any, y: Any = None, *, certify: Any = None) -> Self:
         """Find the classes of X, and of the further rows in `certify` if there are any."""
-        self._fit_positions(X, certify, True, Workers(1))
+        self._fit_positions(read_covariates(X, certify), True, Workers(1))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, *, certify: Any = None) -> NDArray[np.float64]:
-        return _as_ranks(self._fit_positions(X, certify, True, Workers(1)))
+    def fit_transform(self, X: Any, y: Any = None, *, certify: Any = None) -> Floats:
+        return _as_ranks(self._fit_positions(read_covariates(X, certify), True, Workers(1)))
 
-    def transform(self, X: Any) -> NDArray[np.float64]:
+    def transform(self, X: Any) -> Floats:
         """Dense ranks from 0. A value between two certified ones gets the half between, and NaN stays NaN."""
         return _as_ranks(self._positions(X, Workers(1)))
 
@@ -48,14 +50,14 @@ class SplitClasses(TransformerMixin, ClassCoder):
                     f"got {len(given)}"
                 )
             if not hasattr(self, "feature_names_in_"):
-                renamed = {str(source[0]): name for source, name in zip(self._sources, given, strict=True)}
+                renamed = {str(old.name): new for old, new in zip(self._layout.sources, given, strict=True)}
                 names = [renamed.get(name, name) for name in names]
             elif given != list(self.feature_names_in_):
                 raise ValueError("input_features is not equal to feature_names_in_")
         return np.array(names, dtype=object)
 
 
-def _as_ranks(positions: NDArray[np.int32]) -> NDArray[np.float64]:
+def _as_ranks(positions: NDArray[np.int32]) -> Floats:
     ranks = positions / 2
     ranks -= 1
     ranks[positions == 0] = np.nan

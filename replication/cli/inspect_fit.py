@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from replication.audit.measures import sign_changes
-from replication.audit.variants import VARIANTS
+from replication.arrays import sign_changes
+from replication.auditing.variants import VARIANTS
 from replication.debiased.scores import atet
 from replication.files import Columns, read_json, take_rows
 from replication.frames import read_frame

@@ -8,13 +8,13 @@ import warnings
 import pandas as pd
 from tabulate import tabulate
 
-from replication.audit.findings import describe_redundancy, redundancy_as_dict
-from replication.audit.redundancy import find_redundancy
-from replication.audit.screening import screen
-from replication.audit.table import choose_columns
-from replication.cli.read_table import read_table
-from replication.report.classes import class_table, near_copy_table
-from replication.report.tables import Table
+from replication.auditing.class_tables import class_table, near_copy_table
+from replication.auditing.findings import describe_redundancy, redundancy_as_dict
+from replication.auditing.redundancy import find_redundancy
+from replication.inputs.files.read_table import read_table
+from replication.inputs.screening import screen
+from replication.inputs.table import choose_columns
+from replication.rendering.tables import Table
 
 
 def list_classes(options: argparse.Namespace) -> None:
@@ -40,8 +40,8 @@ def list_classes(options: argparse.Namespace) -> None:
 
 def audit_file(options: argparse.Namespace) -> None:
     # scikit-learn, numba and matplotlib are slow to import, and `classes` needs none of them.
-    from replication.report.audit import audit
-    from replication.report.audit_files import AUDIT_FILES
+    from replication.auditing.report import AUDIT_FILES
+    from replication.auditing.run import audit
 
     if options.file.resolve() in [(options.out / name).resolve() for name in AUDIT_FILES]:
         raise ValueError(f"--out {options.out} would overwrite {options.file}. Name another folder")

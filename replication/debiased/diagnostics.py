@@ -4,18 +4,17 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from replication.arrays import Floats
 from replication.forest.regression import RegressionForest
 
-Array = NDArray[np.float64]
 # A row has no counterpart if the other arm is this much rarer near it than in the whole sample.
 _RARE = 0.02
 _WARN_SHARE, _REFUSE_SHARE = 0.1, 0.5
 
 
 def measure_overlap(
-    estimand: str, covariates: pd.DataFrame, treatment: Array, n_jobs: int | None, seed: int
+    estimand: str, covariates: pd.DataFrame, treatment: Floats, n_jobs: int | None, seed: int
 ) -> dict[str, float]:
     """From the out-of-bag propensities of an honest forest, which play no part in the estimate."""
     forest = RegressionForest(
@@ -41,10 +40,10 @@ def measure_overlap(
     }
 
 
-def measure_balance(estimand: str, scaled: pd.DataFrame, treatment: Array, alpha: Array) -> pd.DataFrame:
+def measure_balance(estimand: str, scaled: pd.DataFrame, treatment: Floats, alpha: Floats) -> pd.DataFrame:
     """Each covariate's mean among the treated less that among the controls, in standard deviations."""
 
-    def difference(treated_weights: Array, control_weights: Array) -> pd.Series:
+    def difference(treated_weights: Floats, control_weights: Floats) -> pd.Series:
         return (treated_weights / treated_weights.sum() - control_weights / control_weights.sum()) @ scaled
 
     treated_weights = treatment if estimand == "atet" else treatment * alpha

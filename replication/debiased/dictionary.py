@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+
+from replication.arrays import Floats
 
 
-def dictionary(
-    treatment: NDArray[np.float64] | float, covariates: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def dictionary(treatment: Floats | float, covariates: Floats) -> Floats:
     ones = np.ones((len(covariates), 1))
     w = ones * np.reshape(treatment, (-1, 1))
     return np.hstack([ones, w, covariates, w * covariates])
@@ -18,6 +17,6 @@ def dictionary_names(covariates: Sequence[str], treatment: str = "treatment") ->
     return ["intercept", treatment, *covariates, *(f"{treatment}*{name}" for name in covariates)]
 
 
-def counterfactual_stack(covariates: NDArray[np.float64]) -> NDArray[np.float64]:
+def counterfactual_stack(covariates: Floats) -> Floats:
     """b(0, X) above b(1, X). Every observed row b(W, X) is one of these, so they have the same classes."""
     return np.vstack([dictionary(0.0, covariates), dictionary(1.0, covariates)])

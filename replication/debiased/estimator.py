@@ -6,20 +6,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from replication.arrays import Floats, Indices
 from replication.debiased.diagnostics import measure_balance, measure_overlap
-from replication.debiased.inputs import as_frame, binary_treatment, copies_of, numeric_covariates
 from replication.debiased.outcomes import check_folds, predict_by_arm, random_folds
 from replication.debiased.representer import held_out_alpha, standardised
-from replication.debiased.scores import ESTIMANDS, Effect, score_table
-from replication.forest.inputs import check_same_index, finite_vector, one_of, sampling_units, whole_number
+from replication.debiased.scores import ESTIMANDS, score_table
+from replication.forest.budget import candidate_budget
 from replication.forest.regression import RegressionForest
+from replication.inference.estimate import Estimate
+from replication.inputs.options import checked_random_state, checked_workers, one_of, whole_number
+from replication.inputs.sample import read_sample
+from replication.stored.estimator import StoredEstimator
 from replication.wording import significant
 
 
-class AutoDML(BaseEstimator):
+class AutoDML(StoredEstimator):
     """Estimate E[m(γ)] by the cross-fitted mean of ψ = m(γ) + α(W, X)·(Y − γ(W, X)).
 
     γ is the outcome regression, and m(γ) is γ(1, X) − γ(0, X) for the ATE or W·γ(0, X) for the ATET. α is learned
@@ -84,16 +87,13 @@ class AutoDML(BaseEstimator):
         `n_repeats`. `clusters` are kept whole in the folds, and the standard error allows for them.
         """
         estimand = one_of(self.estimand, "estimand", tuple(ESTIMANDS))
-        check_same_index(X, y=y, w=w, folds=folds, clusters=clusters)
-        covariates = numeric_covariates(as_frame(X))
-        outcome, treatment = finite_vector(y, "y", len(covariates)), binary_treatment(w, "w", len(covariates))
+        model = self._model()
+        sample = read_sample(X, y, w, clusters=clusters, binary=True, dense=True, folds=folds)
+        covariates, outcome, treatment = sample.covariates.as_frame(), sample.y, sample.w
         if all(column.nunique(dropna=False) == 1 for _, column in covariates.items()):
             raise ValueError("every column of X is constant, so there is nothing to adjust for")
-        for role, target in {"outcome": outcome, "treatment": treatment}.items():
-            if copies := copies_of(target, covariates):
-                raise ValueError(f"column {copies[0]!r} is a copy of the {role}. Leave it out of X")
-        groups = cluster_numbers(clusters, len(outcome))
-        generator = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        groups = sample.rows.cluster if sample.rows.clustered else None
+        generator = np.random.default_rng(checked_random_state(self.random_state).randint(2**31))
         splits = self._splits(folds, treatment, groups, generator)
         self.overlap_ = measure_overlap(
             estimand, covariates, treatment, self.n_jobs, int(generator.integers(2**31))
@@ -102,24 +102,30 @@ class AutoDML(BaseEstimator):
         scaled, tables, effects = standardised(covariates), [], []
         for repeat, split in enumerate(splits, start=1):
             alpha = held_out_alpha(estimand, treatment, scaled, split)
-            predictions = predict_by_arm(self._model(), covariates, treatment, outcome, split, generator)
+            predictions = predict_by_arm(model, covariates, treatment, outcome, split, generator)
             scores = score_table(treatment, outcome, predictions, alpha, estimand)
             effects.append(ESTIMANDS[estimand](scores, groups))
             tables.append(pd.DataFrame({"repeat": repeat, "fold": split} | scores, covariates.index))
         self.fold_table_ = pd.concat(tables)
-        self.repeats_ = pd.DataFrame(effects, pd.RangeIndex(1, len(effects) + 1, name="repeat"))
+        estimates, errors = np.array([[effect.estimate, effect.se] for effect in effects]).T
+        self.repeats_ = pd.DataFrame(
+            {"estimate": estimates, "se": errors}, pd.RangeIndex(1, len(effects) + 1, name="repeat")
+        )
         mean_alpha = np.mean([table["alpha"] for table in tables], axis=0)
         self.balance_ = measure_balance(estimand, scaled, treatment, mean_alpha)
         self.n_clusters_ = None if groups is None else int(groups.max() + 1)
-        estimates, errors = np.transpose(effects)
         self.estimate_ = float(np.median(estimates))
         self.se_ = float(np.sqrt(np.median(errors**2 + (estimates - self.estimate_) ** 2)))
         return self
 
+    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+        """The confidence interval, as its lower and its upper end."""
+        check_is_fitted(self, "estimate_")
+        return Estimate(self.estimate_, self.se_).conf_int(level)
+
     def summary(self) -> str:
         """The estimate, its 95% interval, and the overlap and balance behind it."""
-        check_is_fitted(self, "estimate_")
-        lower, upper = Effect(self.estimate_, self.se_).interval
+        lower, upper = self.conf_int()
         rows = self.fold_table_[self.fold_table_["repeat"] == 1]
         gaps, overlap = self.balance_.abs(), self.overlap_
         clustered = f", in {self.n_clusters_:,} clusters" if self.n_clusters_ else ""
@@ -138,6 +144,9 @@ class AutoDML(BaseEstimator):
         return "\n".join(lines)
 
     def _model(self) -> Any:
+        whole_number(self.n_estimators, "n_estimators", 1)
+        candidate_budget(self.max_features, 1, grf=False)
+        checked_workers(self.n_jobs)
         if self.outcome_model is None:
             return RegressionForest(
                 n_estimators=self.n_estimators, max_features=self.max_features, n_jobs=self.n_jobs
@@ -149,15 +158,15 @@ class AutoDML(BaseEstimator):
     def _splits(
         self,
         folds: Any,
-        treatment: NDArray[np.float64],
-        groups: NDArray[np.intp] | None,
+        treatment: Floats,
+        groups: Indices | None,
         generator: np.random.Generator,
     ) -> list[NDArray[Any]]:
+        count, repeats = (
+            whole_number(self.n_folds, "n_folds", 2),
+            whole_number(self.n_repeats, "n_repeats", 1),
+        )
         if folds is None:
-            count, repeats = (
-                whole_number(self.n_folds, "n_folds", 2),
-                whole_number(self.n_repeats, "n_repeats", 1),
-            )
             splits = [random_folds(treatment, groups, count, generator) for _ in range(repeats)]
         elif np.shape(folds)[:1] != treatment.shape or pd.isna(np.asarray(folds)).any():
             raise ValueError(f"folds must have a label for each of the {len(treatment):,} rows")
@@ -166,7 +175,3 @@ class AutoDML(BaseEstimator):
         for split in splits:
             check_folds(split, treatment, groups)
         return splits
-
-
-def cluster_numbers(clusters: Any, rows: int) -> NDArray[np.intp] | None:
-    return None if clusters is None else sampling_units(clusters, np.ones(rows)).astype(np.intp) - 1

@@ -9,16 +9,16 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from replication.arrays import Floats, Indices, Mask
 from replication.debiased.crossfit import Predictions, cross_fit, held_out_masks
 from replication.debiased.representer import filled
 
-Array = NDArray[np.float64]
 _LEAST_ARM = 2
 
 
 def random_folds(
-    treatment: Array, clusters: NDArray[np.intp] | None, count: int, generator: np.random.Generator
-) -> NDArray[np.intp]:
+    treatment: Floats, clusters: Indices | None, count: int, generator: np.random.Generator
+) -> Indices:
     """Folds from 1. Rows, or whole clusters, are dealt out in order of treatment, so every fold gets both arms."""
     units = np.arange(len(treatment)) if clusters is None else clusters
     treated_share = np.bincount(units, treatment) / np.bincount(units)
@@ -29,7 +29,7 @@ def random_folds(
     return (np.argsort(order) % count + 1)[units]
 
 
-def check_folds(folds: NDArray[Any], treatment: Array, clusters: NDArray[np.intp] | None) -> None:
+def check_folds(folds: NDArray[Any], treatment: Floats, clusters: Indices | None) -> None:
     if clusters is not None and (pd.Series(folds).groupby(clusters).nunique() > 1).any():
         raise ValueError("folds must keep each cluster whole")
     for label, held_out in zip(np.unique(folds), held_out_masks(folds), strict=True):
@@ -44,8 +44,8 @@ def check_folds(folds: NDArray[Any], treatment: Array, clusters: NDArray[np.intp
 def predict_by_arm(
     model: Any,
     covariates: pd.DataFrame,
-    treatment: Array,
-    outcome: Array,
+    treatment: Floats,
+    outcome: Floats,
     folds: NDArray[Any],
     generator: np.random.Generator,
 ) -> Predictions:
@@ -58,7 +58,7 @@ def predict_by_arm(
         name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
     ]
 
-    def predict_arm(arm: int, held_out: NDArray[np.bool_]) -> Array:
+    def predict_arm(arm: int, held_out: Mask) -> Floats:
         seeds = {name: int(generator.integers(2**31)) for name in unseeded}
         rows = ~held_out & (treatment == arm)
         fitted = clone(model).set_params(**seeds).fit(covariates[rows], outcome[rows], **extra)

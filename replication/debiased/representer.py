@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from replication.arrays import Floats, Indices, Mask
 from replication.classes.certificates import class_labels
 from replication.debiased.riesz import cross_fit_riesz, lasso_riesz, riesz_problem, unpenalised_riesz
 
-Array = NDArray[np.float64]
 MAX_SWEEPS = 200_000
 # A column is collinear if the earlier ones leave less than this share of its sum of squares.
 _COLLINEAR = 1e-7
@@ -41,7 +41,7 @@ def standardised(covariates: pd.DataFrame) -> pd.DataFrame:
     return (bounded - bounded.mean()) / bounded.std()
 
 
-def independent_columns(gram: Array) -> NDArray[np.bool_]:
+def independent_columns(gram: Floats) -> Mask:
     """The columns that are not combinations of earlier ones, by a Cholesky factorisation that skips the rest."""
     factor, kept = np.zeros_like(gram), np.zeros(len(gram), dtype=bool)
     for j in range(len(gram)):
@@ -52,7 +52,7 @@ def independent_columns(gram: Array) -> NDArray[np.bool_]:
     return kept
 
 
-def held_out_alpha(estimand: str, treatment: Array, scaled: pd.DataFrame, folds: NDArray[Any]) -> Array:
+def held_out_alpha(estimand: str, treatment: Floats, scaled: pd.DataFrame, folds: NDArray[Any]) -> Floats:
     terms = np.hstack([scaled, _nonlinear_terms(scaled.reset_index(drop=True))])
     # BLAS threads wait for each other by spinning, which on a busy machine is many times slower than one thread.
     with threadpool_limits(1, "blas"):
@@ -78,11 +78,11 @@ def _nonlinear_terms(scaled: pd.DataFrame) -> pd.DataFrame:
     return standardised(pd.DataFrame(dict(enumerate(terms)), scaled.index, dtype=float))
 
 
-def _level_counts(column: pd.Series) -> NDArray[np.intp]:
+def _level_counts(column: pd.Series) -> Indices:
     return np.unique(column, return_counts=True)[1]  # sorting outruns pandas' hash tables on long columns
 
 
-def _fit(estimand: str, treatment: Array, covariates: Array) -> Array:
+def _fit(estimand: str, treatment: Floats, covariates: Floats) -> Floats:
     problem = riesz_problem(estimand, treatment, covariates)
     # Collinear terms, such as the interaction of a category that one arm lacks, can leave the Lasso unbounded.
     kept = np.flatnonzero(independent_columns(problem.gram))

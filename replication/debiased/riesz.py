@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from replication.arrays import Floats
+from replication.compiled.jit import kernel
 from replication.debiased import scores
 from replication.debiased.crossfit import held_out_masks
 from replication.debiased.dictionary import dictionary
-from replication.jit import kernel
 
-Array = NDArray[np.float64]
 _LOADING_UPDATES = 10
 _LOADING_FLOOR = 0.2
 _INTERCEPT_LOADING = 0.1
@@ -26,22 +26,22 @@ _BLOCK = 256
 
 
 class RieszFit(NamedTuple):
-    coefficients: Array
+    coefficients: Floats
     converged: bool  # whether the last coordinate descent did
 
 
 class RieszProblem(NamedTuple):
-    basis: Array  # each row's dictionary b; the first term is the intercept
-    functional: Array  # each row's m
-    gram: Array  # G
-    target: Array  # M
+    basis: Floats  # each row's dictionary b; the first term is the intercept
+    functional: Floats  # each row's m
+    gram: Floats  # G
+    target: Floats  # M
 
     def restricted(self, terms: NDArray[Any]) -> "RieszProblem":
         basis, functional = (matrix.take(terms, axis=1) for matrix in (self.basis, self.functional))
         return RieszProblem(basis, functional, self.gram[np.ix_(terms, terms)], self.target[terms])
 
 
-def riesz_problem(estimand: str, treatment: Array, covariates: Array) -> RieszProblem:
+def riesz_problem(estimand: str, treatment: Floats, covariates: Floats) -> RieszProblem:
     basis = dictionary(treatment, covariates)
     untreated, treated = dictionary(0.0, covariates), dictionary(1.0, covariates)
     functional = scores.functional(estimand, treatment[:, None], untreated, treated)
@@ -49,8 +49,8 @@ def riesz_problem(estimand: str, treatment: Array, covariates: Array) -> RieszPr
 
 
 def cross_fit_riesz(
-    fit: Callable[[Array, Array], Array], treatment: Array, covariates: Array, folds: NDArray[Any]
-) -> tuple[list[Array], Array]:
+    fit: Callable[[Floats, Floats], Floats], treatment: Floats, covariates: Floats, folds: NDArray[Any]
+) -> tuple[list[Floats], Floats]:
     """Each fold's ρ, which `fit` finds from treatment and covariates, and each row's α from the ρ without it."""
     coefficients, alpha = [], np.empty(len(treatment))
     for held_out in held_out_masks(folds):
@@ -59,7 +59,7 @@ def cross_fit_riesz(
     return coefficients, alpha
 
 
-def lasso_riesz(problem: RieszProblem, start: Array, max_sweeps: int) -> RieszFit:
+def lasso_riesz(problem: RieszProblem, start: Floats, max_sweeps: int) -> RieszFit:
     """Fit α = basis @ ρ. `start` sets the first loadings."""
     size, width = problem.basis.shape
     penalty = np.full(width, 0.5 * NormalDist().inv_cdf(1 - 0.1 / (2 * width)) / np.sqrt(size))
@@ -77,12 +77,12 @@ def lasso_riesz(problem: RieszProblem, start: Array, max_sweeps: int) -> RieszFi
     return RieszFit(coefficients, converged)
 
 
-def unpenalised_riesz(problem: RieszProblem) -> Array:
+def unpenalised_riesz(problem: RieszProblem) -> Floats:
     """The solution of Gρ = M; the shortest one if columns are collinear."""
     return np.linalg.lstsq(problem.gram, problem.target)[0].astype(np.float64)
 
 
-def _squared_errors(problem: RieszProblem, coefficients: Array) -> Array:
+def _squared_errors(problem: RieszProblem, coefficients: Floats) -> Floats:
     """Σ (b·α − m)² for each term, in blocks of rows that fit in the cache."""
     sums = np.zeros(len(coefficients))
     for start in range(0, len(problem.basis), _BLOCK):
@@ -93,7 +93,7 @@ def _squared_errors(problem: RieszProblem, coefficients: Array) -> Array:
 
 
 @kernel
-def _coordinate_descent(gram: Array, target: Array, penalty: Array, max_sweeps: int, rho: Array) -> bool:
+def _coordinate_descent(gram: Floats, target: Floats, penalty: Floats, max_sweeps: int, rho: Floats) -> bool:
     """From ρ = 0. `target` becomes M − Gρ, so that a coefficient that stays at zero costs nothing."""
     for _ in range(max_sweeps):
         moved = 0.0

@@ -1,31 +1,15 @@
 """Orthogonal scores, and the estimates and standard errors that follow from them."""
 
-from statistics import NormalDist
-from typing import NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
+from replication.arrays import Floats, Indices
 from replication.debiased.crossfit import Predictions
 from replication.files import Columns
-
-Array = NDArray[np.float64]
-Labels = NDArray[np.intp]
-CRITICAL_VALUE = NormalDist().inv_cdf(0.975)
-
-
-class Effect(NamedTuple):
-    estimate: float
-    se: float
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """The 95% confidence interval."""
-        return self.estimate - CRITICAL_VALUE * self.se, self.estimate + CRITICAL_VALUE * self.se
+from replication.inference.estimate import Estimate
 
 
 def score_table(
-    treatment: Array, outcome: Array, predictions: Predictions, alpha: Array, estimand: str = "atet"
+    treatment: Floats, outcome: Floats, predictions: Predictions, alpha: Floats, estimand: str = "atet"
 ) -> Columns:
     """Each row's ψ = m(γ) + α·(Y − γ(W, X)), beside its parts."""
     m0, m1 = predictions
@@ -42,12 +26,12 @@ def score_table(
     }
 
 
-def functional(estimand: str, treatment: Array, untreated: Array, treated: Array) -> Array:
+def functional(estimand: str, treatment: Floats, untreated: Floats, treated: Floats) -> Floats:
     """m(γ), from γ(0, X) and γ(1, X). For the ATET its mean is the part that is not observed, E[W·γ(0, X)]."""
     return treatment * untreated if estimand == "atet" else treated - untreated
 
 
-def atet(scores: Columns, clusters: Labels | None = None) -> Effect:
+def atet(scores: Columns, clusters: Indices | None = None) -> Estimate:
     """(mean(WY) − mean(ψ)) / mean(W), with the delta method's standard error.
 
     As in Chernozhukov, Newey and Singh, covariances that involve ψ divide by n, and the others by n − 1.
@@ -59,17 +43,17 @@ def atet(scores: Columns, clusters: Labels | None = None) -> Effect:
     variance = (
         _variance_of_mean(treated_part - psi / share, clusters) + np.var(treated_part) / (size - 1) / size
     )
-    return Effect(float(estimate), float(np.sqrt(variance)))
+    return Estimate(float(estimate), float(np.sqrt(variance)))
 
 
-def ate(scores: Columns, clusters: Labels | None = None) -> Effect:
-    return Effect(float(scores["psi"].mean()), float(np.sqrt(_variance_of_mean(scores["psi"], clusters))))
+def ate(scores: Columns, clusters: Indices | None = None) -> Estimate:
+    return Estimate(float(scores["psi"].mean()), float(np.sqrt(_variance_of_mean(scores["psi"], clusters))))
 
 
 ESTIMANDS = {"atet": atet, "ate": ate}
 
 
-def _variance_of_mean(values: Array, clusters: Labels | None) -> float:
+def _variance_of_mean(values: Floats, clusters: Indices | None) -> float:
     """`clusters` are numbered from 0 without gaps."""
     if clusters is None:
         return float(np.var(values) / len(values))

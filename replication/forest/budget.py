@@ -5,10 +5,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from replication.forest.inputs import share, whole_number
+from replication.arrays import Floats
+from replication.inputs.options import share, whole_number
 
 
 def candidate_budget(max_features: Any, available: int, grf: bool) -> int:
@@ -26,7 +26,7 @@ def candidate_budget(max_features: Any, available: int, grf: bool) -> int:
     return min(max(wanted, 1), available)
 
 
-def count_distribution(budget: int, available: int, poisson: bool) -> NDArray[np.float64]:
+def count_distribution(budget: int, available: int, poisson: bool) -> Floats:
     """P(count ≤ k) for k = 0, ..., available. grf's count is Poisson, held between one and all."""
     counts = np.arange(available + 1)
     distribution = special.pdtr(counts, budget) if poisson else (counts >= budget).astype(np.float64)
@@ -47,3 +47,8 @@ def access_depth_index(
     `rows` is the size of a tree's draw. The index is about the number of times that a path is offered the column.
     """
     return max(math.log(rows / node_size), 0) * inclusion_probability(budget, available, poisson)
+
+
+def forest_access_index(budget: int, available: int, rows: float, min_node_size: int, causal: bool) -> float:
+    """The index of Breiman's forest or of grf's causal one, whose leaves hold `min_node_size` rows of each arm."""
+    return access_depth_index(budget, available, rows, min_node_size * (1 + causal), poisson=causal)

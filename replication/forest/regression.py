@@ -2,12 +2,14 @@
 
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
-from replication.forest.base import BaseForest, Plan, standardise
-from replication.forest.inputs import Vector, check_same_index, finite_vector, share, whole_number
+from replication.forest.base import BaseForest, FittedForest
+from replication.forest.engine.training import standardise
+from replication.forest.models.regression import RegressionModel
+from replication.inputs.covariates import read_covariates
+from replication.inputs.options import one_of
+from replication.inputs.rows import finite_vector, read_rows, shared_index
 
 
 class RegressionForest(RegressorMixin, BaseForest):
@@ -44,6 +46,8 @@ class RegressionForest(RegressorMixin, BaseForest):
         Whether to show the progress of long steps. By default they show on a terminal.
     """
 
+    _model = RegressionModel
+
     def __init__(
         self,
         *,
@@ -77,26 +81,13 @@ class RegressionForest(RegressorMixin, BaseForest):
         self, X: Any, y: Any, sample_weight: Any = None, *, clusters: Any = None, certify: Any = None
     ) -> Self:
         """Grow the forest. Whole `clusters` are drawn together, and rows in `certify` help define the classes."""
-        plan = self._grf_plan(causal=False) if self.honest else self._breiman_plan()
-        check_same_index(X, y=y, sample_weight=sample_weight, clusters=clusters)
-        rows = self._read(plan, X, sample_weight, clusters, certify)
-        outcome, offset, scale = standardise(finite_vector(y, "y", rows), self._weight)
-        self._keep(plan, self._grow(plan, outcome), offset, scale)
+        index = shared_index(X=X, y=y, sample_weight=sample_weight, clusters=clusters)
+        covariates = read_covariates(X, certify)
+        rows = read_rows(len(covariates.table), sample_weight, clusters, index)
+        outcome, offset, scale = standardise(finite_vector(y, "y", len(rows.weight)), rows.weight)
+        training = self._read(covariates, rows)
+        plan = self._plan(training.classes, bootstrap=not one_of(self.honest, "honest", (True, False)))
+        model = RegressionModel(plan.min_node_size, plan.alpha, trees_count_equally=plan.bootstrap)
+        trees = training.grow(plan, model, [outcome], self._workers)
+        self._keep(FittedForest(training, plan, trees, offset, scale))
         return self
-
-    def _breiman_plan(self) -> Plan:
-        return Plan(
-            trees=whole_number(500 if self.n_estimators is None else self.n_estimators, "n_estimators", 1),
-            causal=False,
-            bootstrap=True,
-            sample_fraction=share(1.0 if self.max_samples is None else self.max_samples, "max_samples"),
-            growing_fraction=1.0,
-            group_size=1,
-            min_node_size=whole_number(self.min_node_size, "min_node_size", 1),
-            alpha=share(0.0 if self.alpha is None else self.alpha, "alpha", 0.25, zero=True),
-        )
-
-    def _solve(self, sums: NDArray[np.float64]) -> tuple[Vector, NDArray[np.float64]]:
-        mass, total = sums.T
-        mean = total / mass
-        return mean, np.column_stack([-mean / mass, 1 / mass])

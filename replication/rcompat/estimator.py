@@ -4,11 +4,14 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import RegressorMixin
 
+from replication.arrays import Floats
+from replication.inputs.columns import as_doubles
+from replication.inputs.covariates import read_covariates
+from replication.inputs.estimator import TableReader
+from replication.inputs.options import checked_random_state, whole_number
+from replication.inputs.rows import finite_vector, shared_index
 from replication.rcompat.forest import OriginalForest
 from replication.rcompat.generator import r_generator
 
@@ -18,7 +21,7 @@ MAX_COLUMNS = 100_000
 MAX_MAGNITUDE = 1e140
 
 
-class PaperForest(RegressorMixin, BaseEstimator):
+class PaperForest(RegressorMixin, TableReader):
     """The regression forest of R's randomForest 4.6-14, bit for bit, with double-precision sums.
 
     It repeats that version's defect, which puts unrelated rows into some leaves where many outcomes are
@@ -48,28 +51,43 @@ class PaperForest(RegressorMixin, BaseEstimator):
         self.max_features = max_features
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        check_scalar(self.n_estimators, "n_estimators", Integral, min_val=1)
-        matrix, outcome = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        rows, columns = matrix.shape
+    def fit(self, X: Any, y: Any) -> Self:
+        trees = whole_number(self.n_estimators, "n_estimators", 1)
+        shared_index(X=X, y=y)
+        covariates = read_covariates(X)
+        rows, columns = len(covariates.table), len(covariates.columns)
         if rows > MAX_ROWS or columns > MAX_COLUMNS:
             raise ValueError(
                 f"X may have {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns; got {rows:,} × {columns:,}."
             )
-        outcome = outcome.astype(np.float64)
+        matrix, outcome = (
+            _complete_matrix(covariates.columns, covariates.layout.names),
+            finite_vector(y, "y", rows),
+        )
         for name, values in {"X": matrix, "y": outcome}.items():
             if max(-values.min(), values.max()) > MAX_MAGNITUDE:
                 raise ValueError(f"{name} must lie within ±{MAX_MAGNITUDE:g}; rescale it.")
-        mtry = max(columns // 3, 1) if self.max_features is None else self.max_features
-        self.max_features_ = int(check_scalar(mtry, "max_features", Integral, min_val=1, max_val=columns))
-        seed = self.random_state
-        generator = r_generator(int(seed)) if isinstance(seed, Integral) else check_random_state(seed)
-        self._forest = OriginalForest(int(self.n_estimators), self.max_features_, generator).fit(
-            matrix, outcome
+        mtry = whole_number(
+            max(columns // 3, 1) if self.max_features is None else self.max_features, "max_features", 1
         )
-        self.stray_rows_ = self._forest.stray_rows
+        if mtry > columns:
+            raise ValueError(f"max_features must be at most the {columns} columns of X, got {mtry}")
+        seed = self.random_state
+        generator = r_generator(int(seed)) if isinstance(seed, Integral) else checked_random_state(seed)
+        self._forest = OriginalForest(trees, mtry, generator).fit(matrix, outcome)
+        self._remember_layout(covariates)
+        self.max_features_, self.stray_rows_ = mtry, self._forest.stray_rows.copy()
         return self
 
-    def predict(self, X: ArrayLike) -> NDArray[np.float64]:
-        check_is_fitted(self)
-        return self._forest.predict(validate_data(self, X, dtype=np.float64, reset=False))
+    def predict(self, X: Any) -> Floats:
+        columns = self._columns(X)
+        return self._forest.predict(_complete_matrix(columns, self._layout.names))
+
+
+def _complete_matrix(columns: list[Any], names: list[Any]) -> Floats:
+    matrix = np.column_stack([as_doubles(column) for column in columns])
+    if not (finite := np.isfinite(matrix).all(axis=0)).all():
+        raise ValueError(
+            f"column {names[finite.argmin()]!r} has missing (NaN) or infinite values, which R's forest does not take"
+        )
+    return matrix

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from replication.arrays import Floats
 from replication.rcompat.growth import Trees, grow_trees
 from replication.rcompat.routing import add_leaf_means
 from replication.rcompat.scratch import allocate_scratch
@@ -24,7 +25,7 @@ class OriginalForest:
         self.trees, self.mtry, self.generator = trees, mtry, generator
         self.batches: list[Trees] = []
 
-    def fit(self, matrix: NDArray[np.float64], outcome: NDArray[np.float64]) -> Self:
+    def fit(self, matrix: Floats, outcome: Floats) -> Self:
         centre = r_mean(outcome)
         data = encode(matrix, outcome - centre)
         scratch = allocate_scratch(data)
@@ -39,7 +40,7 @@ class OriginalForest:
                 self.batches.append(Trees(root, *(array[: root[-1]].copy() for array in nodes)))
         return self
 
-    def predict(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+    def predict(self, matrix: Floats) -> Floats:
         queries, totals = np.require(matrix, requirements=["C", "W"]), np.zeros(len(matrix))
         for batch in self.batches:
             for start in range(0, len(queries), _QUERY_BLOCK):

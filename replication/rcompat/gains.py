@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from replication.jit import inlined
+from replication.compiled.jit import inlined
+from replication.compiled.sorting import Rows, key_of, place_of
 from replication.rcompat.groups import Summary, are_apart
 from replication.rcompat.locality import ensure_ranks
 from replication.rcompat.quicksort import quicksort
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.stream import Stream, uniform
 from replication.rcompat.training import Training
-from replication.sorting import Rows, key_of, place_of
 
 
 class Scan(NamedTuple):

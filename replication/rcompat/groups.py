@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from replication.intrinsics import bit_length, trailing_zeros
-from replication.jit import inlined
+from replication.compiled.intrinsics import bit_length, trailing_zeros
+from replication.compiled.jit import inlined
+from replication.compiled.sorting import Rows, key_of, place_of, radix_sort
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.training import MOST_BINS, Training
-from replication.sorting import Rows, key_of, place_of, radix_sort
 
 _ONE: Any = np.uint64(1)
 

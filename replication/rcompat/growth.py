@@ -6,14 +6,15 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from replication.jit import inlined, kernel
+from replication.arrays import Floats, Mask
+from replication.compiled.jit import inlined, kernel
+from replication.compiled.sorting import Rows, place_of
 from replication.rcompat.gains import running_mean, sort_as_original
 from replication.rcompat.locality import ensure_ranks, levels_between_packs, pack_rows
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.search import Cut, search
 from replication.rcompat.stream import Stream, index_below
 from replication.rcompat.training import Training
-from replication.sorting import Rows, place_of
 
 NODE_SIZE = 5
 
@@ -24,8 +25,8 @@ class Trees(NamedTuple):
     root: NDArray[np.int64]  # by tree, and one more for the end
     left: NDArray[np.uint32]  # by node, counted from its root; 0 in a leaf. The right child follows the left.
     column: NDArray[np.uint32]
-    value: NDArray[np.float64]  # a split's threshold, or a leaf's mean
-    stray: NDArray[np.bool_]  # by node: a split whose left child holds a row from elsewhere
+    value: Floats  # a split's threshold, or a leaf's mean
+    stray: Mask  # by node: a split whose left child holds a row from elsewhere
 
 
 @kernel

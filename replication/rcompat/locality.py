@@ -9,11 +9,11 @@ from typing import Any
 from numba import uint64
 from numpy.typing import NDArray
 
-from replication.intrinsics import copy_into
-from replication.jit import inlined, step
+from replication.compiled.intrinsics import copy_into
+from replication.compiled.jit import inlined, step
+from replication.compiled.sorting import Rows
 from replication.rcompat.scratch import Scratch
-from replication.rcompat.training import Table, Training
-from replication.sorting import Rows
+from replication.rcompat.training import RankedTable, Training
 
 _CACHED_RANKS = 2**17
 _LEVELS = 5
@@ -27,7 +27,7 @@ def levels_between_packs(data: Training, mtry: int) -> int:
 
 
 @step
-def pack_rows(data: Training, scratch: Scratch, source: Table, stretches: NDArray[Any]) -> None:
+def pack_rows(data: Training, scratch: Scratch, source: RankedTable, stretches: NDArray[Any]) -> None:
     """Copy a level's rows of `source` to the front of the scratch table, and renumber them."""
     count = uint64(0)
     for node in range(len(stretches)):

@@ -6,26 +6,26 @@ The published samples depend on where it stops, so nothing here calls BLAS, whos
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Vector = NDArray[np.float64]
+from replication.arrays import Floats, Mask
+
 MAX_ITERATIONS = 100
 _SATURATION = 15
 
 
 class LogitFit(NamedTuple):
-    probability: Vector
+    probability: Floats
     deviance: float
     converged: bool
 
 
 class _Point(NamedTuple):
-    coefficients: Vector
-    probability: Vector
+    coefficients: Floats
+    probability: Floats
     loss: float
 
 
-def variable_metric_logit(matrix: NDArray[np.float64], treated: NDArray[np.bool_]) -> LogitFit:
+def variable_metric_logit(matrix: Floats, treated: Mask) -> LogitFit:
     """Fit without an intercept, from zero."""
     columns = np.ascontiguousarray(matrix.T)
     identity = np.eye(len(columns))
@@ -50,11 +50,11 @@ def variable_metric_logit(matrix: NDArray[np.float64], treated: NDArray[np.bool_
     return LogitFit(point.probability, 2 * point.loss, converged=iterations < MAX_ITERATIONS)
 
 
-def _times(matrix: NDArray[np.float64], vector: Vector) -> Vector:
+def _times(matrix: Floats, vector: Floats) -> Floats:
     return np.array([np.sum(row * vector) for row in matrix])
 
 
-def _evaluate(coefficients: Vector, columns: NDArray[np.float64], treated: NDArray[np.bool_]) -> _Point:
+def _evaluate(coefficients: Floats, columns: Floats, treated: Mask) -> _Point:
     # Column by column, so that equal rows get equal probabilities.
     index = np.zeros(len(treated))
     for coefficient, column in zip(coefficients, columns, strict=True):
@@ -68,10 +68,10 @@ def _evaluate(coefficients: Vector, columns: NDArray[np.float64], treated: NDArr
 
 def _line_search(
     start: _Point,
-    direction: Vector,
-    gradient: Vector,
-    columns: NDArray[np.float64],
-    treated: NDArray[np.bool_],
+    direction: Floats,
+    gradient: Floats,
+    columns: Floats,
+    treated: Mask,
 ) -> tuple[_Point, bool]:
     """The point reached, and whether the step made enough progress to go on."""
     slope = np.sum(direction * gradient)
@@ -87,7 +87,7 @@ def _line_search(
     return start, False
 
 
-def _bfgs_update(inverse_hessian: NDArray[np.float64], step: Vector, change: Vector) -> NDArray[np.float64]:
+def _bfgs_update(inverse_hessian: Floats, step: Floats, change: Floats) -> Floats:
     curvature = np.sum(step * change)
     mapped = _times(inverse_hessian, change)
     stretch = 1 + np.sum(mapped * change) / curvature

@@ -4,8 +4,8 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from replication.jit import inlined, step
-from replication.sorting import Entries, Rows, fill_entries, key_of
+from replication.compiled.jit import inlined, step
+from replication.compiled.sorting import Entries, Rows, fill_entries, key_of
 
 STACK_SIZE = 128
 _SHORT_RANGE = 10

@@ -2,14 +2,14 @@
 
 import numpy as np
 from numba import uint64
-from numpy.typing import NDArray
 
-from replication.jit import kernel
+from replication.arrays import Floats
+from replication.compiled.jit import kernel
 from replication.rcompat.growth import Trees
 
 
 @kernel
-def add_leaf_means(trees: Trees, queries: NDArray[np.float64], totals: NDArray[np.float64]) -> None:
+def add_leaf_means(trees: Trees, queries: Floats, totals: Floats) -> None:
     """Add each tree's prediction to `totals`, in tree order."""
     size = len(totals)
     walking, nodes = np.empty(size, np.uint32), np.empty(size, np.uint32)

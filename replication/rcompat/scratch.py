@@ -5,19 +5,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from replication.arrays import Floats
+from replication.compiled.sorting import RadixSpace, new_radix_space
 from replication.rcompat.quicksort import STACK_SIZE
-from replication.rcompat.training import MOST_BINS, Table, Training
-from replication.sorting import RadixSpace, new_radix_space
+from replication.rcompat.training import MOST_BINS, RankedTable, Training
 
 
 class Scratch(NamedTuple):
     draws: NDArray[np.uint32]  # the tree's bootstrap rows, as drawn
-    table: Table  # a copy of the training row for each draw
+    table: RankedTable  # a copy of the training row for each draw
     rows: NDArray[np.uint32]  # of that table, arranged so that each node owns a stretch
     spare_rows: NDArray[np.uint32]
     stretch: NDArray[np.uint32]  # by node: start and size
     undrawn: NDArray[np.uint32]  # columns
-    node_outcome: NDArray[np.float64]  # by place in the node, like the next two
+    node_outcome: Floats  # by place in the node, like the next two
     node_tally: NDArray[np.int64]
     node_off_mode: NDArray[np.uint64]
     rare_places: NDArray[np.uint32]  # of the node's rows that are off the mode of a sparse ordering
@@ -27,19 +28,21 @@ class Scratch(NamedTuple):
     group_rank: NDArray[np.uint32]  # the node's distinct ranks in one ordering, ascending
     group_tally: NDArray[np.int64]  # cumulative
     scanned_node: NDArray[np.int64]  # by ordering: the node whose scan the next two arrays hold
-    scanned_gain: NDArray[np.float64]
+    scanned_gain: Floats
     scanned_cut: NDArray[np.uint32]
     sorted: RadixSpace  # whose entries the quicksort fills too
     sort_stack: NDArray[np.int64]
-    left_sum: NDArray[np.float64]  # by rows on the left
-    right_sum: NDArray[np.float64]
+    left_sum: Floats  # by rows on the left
+    right_sum: Floats
 
 
 def allocate_scratch(data: Training) -> Scratch:
     orderings, size = data.table.ranks.shape
     return Scratch(
         draws=np.empty(size, np.uint32),
-        table=Table(np.empty_like(data.table.ranks), np.empty(size, np.uint64), np.empty(size, np.float64)),
+        table=RankedTable(
+            np.empty_like(data.table.ranks), np.empty(size, np.uint64), np.empty(size, np.float64)
+        ),
         rows=np.empty(size, np.uint32),
         spare_rows=np.empty(size, np.uint32),
         stretch=np.empty((2 * size, 2), np.uint32),

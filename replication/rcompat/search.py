@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from replication.jit import inlined
+from replication.compiled.jit import inlined
+from replication.compiled.sorting import Rows
 from replication.rcompat.gains import (
     accumulate,
     left_size,
@@ -23,7 +24,6 @@ from replication.rcompat.groups import Summary, are_apart, group_by_rank, needs_
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.stream import Stream, index_below, skip, uniform
 from replication.rcompat.training import Training
-from replication.sorting import Rows
 
 
 class Cut(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from numba import uint32, uint64
 from numpy.typing import NDArray
 
-from replication.jit import inlined, step
+from replication.compiled.jit import inlined, step
 from replication.rcompat.generator import STATE_WORDS
 
 # A stream is the twister's state words, then the position of the next one. Skips may run past the end.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from replication.arrays import Floats, Mask
 from replication.classes.certificates import levels_and_ranks
 
 # An ordering with more levels is sorted in each node, because its bins would not stay in the cache.
@@ -15,33 +16,33 @@ _SPARSE_SHARE = 0.125
 _LAST_BIT = 63
 
 
-class Table(NamedTuple):
+class RankedTable(NamedTuple):
     ranks: NDArray[np.uint32]  # by ordering and row
     off_mode: NDArray[np.uint64]  # by row: the bits of the orderings in which it is not at the mode
-    outcome: NDArray[np.float64]  # by row, centred
+    outcome: Floats  # by row, centred
 
 
 class Training(NamedTuple):
     """Columns with equal ranks share an *ordering*, which is scanned once for all of them."""
 
-    table: Table
+    table: RankedTable
     ordering: NDArray[np.uint32]  # by column
-    levels: NDArray[np.float64]  # by column and rank: the distinct values, ascending
+    levels: Floats  # by column and rank: the distinct values, ascending
     level_count: NDArray[np.uint32]  # by ordering
     mode: NDArray[np.uint32]  # by ordering: the most common rank
     bit: NDArray[np.uint64]  # by ordering
     binary: np.uint64  # the bits of the orderings with two levels
     sparse: np.uint64  # and of the sparse ones among the rest
-    unit: NDArray[np.float64]  # by the bit length of a node's size: what its tallies count the outcome in
-    inverse: NDArray[np.float64]  # 1/k
+    unit: Floats  # by the bit length of a node's size: what its tallies count the outcome in
+    inverse: Floats  # 1/k
 
 
-def encode(matrix: NDArray[np.float64], centred_outcome: NDArray[np.float64]) -> Training:
+def encode(matrix: Floats, centred_outcome: Floats) -> Training:
     ordering, levels, ranks = _orderings(matrix)
     level_count = ranks.max(axis=1) + np.uint32(1)
     mode = np.array([np.bincount(row).argmax() for row in ranks], dtype=np.uint32)
     bit, off_mode, binary, sparse = _masks(ranks != mode[:, None], level_count == 2)
-    table = Table(ranks, off_mode, centred_outcome)
+    table = RankedTable(ranks, off_mode, centred_outcome)
     inverse = 1 / np.maximum(np.arange(len(matrix) + 1), 1)
     return Training(
         table, ordering, levels, level_count, mode, bit, binary, sparse, _units(centred_outcome), inverse
@@ -49,8 +50,8 @@ def encode(matrix: NDArray[np.float64], centred_outcome: NDArray[np.float64]) ->
 
 
 def _orderings(
-    matrix: NDArray[np.float64],
-) -> tuple[NDArray[np.uint32], NDArray[np.float64], NDArray[np.uint32]]:
+    matrix: Floats,
+) -> tuple[NDArray[np.uint32], Floats, NDArray[np.uint32]]:
     numbered: dict[bytes, int] = {}
     ordering, distinct = np.empty(matrix.shape[1], np.uint32), []
     for column, values in enumerate(matrix.T):
@@ -64,7 +65,7 @@ def _orderings(
 
 
 def _masks(
-    differs: NDArray[np.bool_], two_levels: NDArray[np.bool_]
+    differs: Mask, two_levels: Mask
 ) -> tuple[NDArray[np.uint64], NDArray[np.uint64], np.uint64, np.uint64]:
     """Bits go to the sparsest orderings first. Those off their modes in the same rows, as w·x are, share one."""
     bit = np.full(len(differs), 1 << _LAST_BIT, dtype=np.uint64)
@@ -83,7 +84,7 @@ def _masks(
     return bit, off_mode, binary, sparse
 
 
-def _units(outcome: NDArray[np.float64]) -> NDArray[np.float64]:
+def _units(outcome: Floats) -> Floats:
     """The finest in which a node's sum fits above its count in 63 bits, and converts to a double exactly."""
     count_bits = np.arange(len(outcome).bit_length() + 1)
     value_bits = np.minimum(62 - 2 * count_bits, 52 - count_bits)

@@ -114,14 +114,18 @@ def test_column_types():
     assert sorted(classes.groups_) == [["grade", "score", "date"], *regions, ["sex=m", "male"]]
     recoded = table.assign(region=table.region.cat.reorder_categories(["w", "n", "s"]), sex=list("fmmfm"))
     np.testing.assert_array_equal(classes.transform(recoded), classes.transform(table))
-    with pytest.raises(ValueError, match="column 'region' holds 'e'"):
-        classes.transform(table.assign(region="e"))
+    with pytest.warns(UserWarning, match="column 'region' holds 'e'"):
+        unseen = classes.transform(table.assign(region="e"))
+    np.testing.assert_array_equal(unseen, classes.transform(table.assign(region=None)))
 
 
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (pd.DataFrame({"wage": ["1,200", "900"]}), "column 'wage' is not numeric: it holds '1,200'"),
+        (
+            pd.DataFrame({"wage": ["1,200", "900"]}),
+            "column 'wage' has numbers stored as text: it holds '1,200'",
+        ),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "more than one column named 'a'"),
         (pd.DataFrame({"id": pd.Categorical(range(2001))}), "column 'id' has 2,001 categories"),
         (pd.DataFrame({"a": []}), "at least one row"),

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from replication.cli.main import main
-from replication.cli.read_table import read_table
+from replication.inputs.files.read_table import read_table
 
 RNG = np.random.default_rng(0)
 CLEAN = pd.DataFrame(

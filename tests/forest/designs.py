@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from replication import CausalForest, RegressionForest
+from replication import CausalForest, InstrumentalForest, RegressionForest
 
 DESIGNS = ["confounded", "clustered", "weighted", "missing", "continuous", "discrete"]
+INSTRUMENT_DESIGNS = ["confounded", "clustered", "continuous"]
 
 
 def simulate(design, rows, queries, seed=0):
@@ -42,6 +43,15 @@ def simulate(design, rows, queries, seed=0):
     return pd.DataFrame(X).add_prefix("x").assign(**columns, **extra)
 
 
+def simulate_instrument(design, rows, queries, seed=0):
+    """The design's treatment becomes an instrument for one that an unobserved variable confounds."""
+    data = simulate(design, rows, queries, seed)
+    hidden = np.random.RandomState(seed).normal(size=len(data))
+    z = data.w
+    w = (z + 0.5 * hidden).round(6) if design == "continuous" else 1.0 * (2.5 * z + hidden > 1.25)
+    return data.assign(y=(data.y + (w - z) * data.effect + hidden).round(6), w=w, z=z)
+
+
 def parts(data):
     """Training rows, their covariates, and the covariates of the queries."""
     train = data[data.training == 1]
@@ -52,6 +62,11 @@ def fit_causal(data, nuisances=None, **settings):
     train, X, _ = parts(data)
     sampling = {"sample_weight": train.get("weight"), "clusters": train.get("cluster")}
     return CausalForest(**settings).fit(X, train.y, train.w, **sampling, **(nuisances or {}))
+
+
+def fit_instrumental(data, **settings):
+    train, X, _ = parts(data)
+    return InstrumentalForest(**settings).fit(X, train.y, train.w, train.z, clusters=train.get("cluster"))
 
 
 def fit_regression(data, **settings):

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from replication.forest.base import Plan
-from replication.forest.sampling import draw_sample, new_sample
-from replication.forest.trees import Trees
+from replication.forest.engine.sampling import draw_sample, new_sample
 
 
 def tree_sample(forest, tree):
     """The growing rows, repeated as often as they were drawn, and the rows that fill the leaves."""
-    design = forest._design(Plan(**forest._plan), 0)
+    design = forest._fitted.training.design(forest._fitted.plan)
     sample = new_sample(design)
     growing, estimating = draw_sample(design, tree, sample)
     rows = sample.growing[:growing].astype(int)
@@ -18,7 +16,7 @@ def tree_sample(forest, tree):
 
 
 def tree_splits(forest, tree):
-    trees = Trees(**forest._trees)
+    trees = forest._fitted.trees
     return trees.splits[trees.starts[tree] : trees.starts[tree + 1]]
 
 
@@ -87,11 +85,13 @@ def honest_predictions(x, y, growing, estimating, queries, min_node_size, alpha)
 
 def tree_weights(forest, positions, out_of_bag):
     """Trees by queries by training rows: the times a row fills the query's leaf, over the leaf's size."""
-    rows, trees = forest._training.shape[1], forest._plan["trees"]
+    rows, trees = forest._fitted.training.positions.shape[1], forest._fitted.plan.trees
     weights = np.zeros((trees, positions.shape[1], rows))
     for tree in range(trees):
         growing, filling = tree_sample(forest, tree)
-        together = leaf_of(forest, tree, positions)[:, None] == leaf_of(forest, tree, forest._training)
+        together = leaf_of(forest, tree, positions)[:, None] == leaf_of(
+            forest, tree, forest._fitted.training.positions
+        )
         counts = together * np.bincount(filling, minlength=rows)
         weights[tree] = counts / counts.sum(axis=1, keepdims=True)
         if out_of_bag:

@@ -7,10 +7,10 @@ from scipy import stats
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from replication import CausalForest, RegressionForest, SplitClasses
+from replication.compiled.jit import kernel
 from replication.forest.budget import candidate_budget, count_distribution, inclusion_probability
-from replication.forest.ranking import top_k
-from replication.forest.sampling import draw_candidate_count
-from replication.jit import kernel
+from replication.forest.engine.sampling import draw_candidate_count
+from replication.inference.rate import top_k
 from tests.forest.samples import experiment
 
 X, Y, W = experiment(0, 300)
@@ -49,7 +49,6 @@ def spoiled(values, value):
         ({"y": spoiled(Y, np.nan)}, "y is missing .* in 1 rows, first at position 7"),
         ({"y": pd.Series(spoiled(Y, np.nan), dtype="Float64")}, "y is missing"),
         ({"w": spoiled(W, np.inf)}, "w is missing .* or infinite"),
-        ({"w": np.where(W, "yes", "no")}, "w must be numeric"),
         ({"y": Y[1:]}, "y must have one value for each of the 300 rows"),
         ({"X": X[:3], "y": Y[:3], "w": [0, 1, 0]}, "too few rows"),
         ({"X": X[:12], "y": Y[:12], "w": [0, 1] * 6}, "too few rows"),
@@ -93,7 +92,7 @@ def test_what_cannot_be_computed_is_refused():
         fit(w=W + 1).average_effect("treated")
     with pytest.raises(ValueError, match="'twice' is collinear"):
         fit().best_linear_projection(pd.DataFrame({"once": X[:, 0], "twice": 2 * X[:, 0]}))
-    with pytest.raises(ValueError, match="A has the index of X in another order"):
+    with pytest.raises(ValueError, match="A has the index of the data given to fit in another order"):
         fit(TABLE).best_linear_projection(TABLE.c0.sort_values())
     certain = fit(w_hat=spoiled(np.full(300, 0.5), W[7]))
     with (
@@ -161,7 +160,7 @@ def test_noise_rarely_makes_a_shortlist_and_an_empty_one_changes_nothing():
         X, y, w = generator.random((800, 30)), generator.normal(size=800), generator.integers(0, 2, 800)
         options = {"n_estimators": 1, "ci_group_size": 1, "max_features": 3, "random_state": seed}
         forests = (CausalForest(shortlist=size, **options) for size in (0, 5))
-        splits = (forest.fit(X, y, w, y_hat=0, w_hat=0.5)._trees["splits"] for forest in forests)
+        splits = (forest.fit(X, y, w, y_hat=0, w_hat=0.5)._fitted.trees.splits for forest in forests)
         same.append(np.array_equal(*splits))
     assert 0.9 <= np.mean(same) < 1
 

@@ -28,7 +28,7 @@ def with_grfs_fits(design):
     )
     forest._out_of_bag = np.array(grf["oob_1"])
     if design == "continuous":
-        w, y = forest._w - forest.w_hat_, forest._y - forest.y_hat_
+        w, y = forest._centred.w - forest.w_hat_, forest._centred.y - forest.y_hat_
         forest._treatment_variance = w * (y - forest._out_of_bag * w) / (grf["scores_1"] - forest._out_of_bag)
     return forest
 

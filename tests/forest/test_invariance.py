@@ -11,12 +11,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replication import CausalForest, RegressionForest
+from replication import CausalForest, InstrumentalForest, RegressionForest
 from replication.project import ROOT
 from tests.forest.samples import experiment
 
 X, Y, W = experiment(0, 500)
 FITTED = 400
+TAKEN = W * (np.arange(len(W)) % 5 > 0)
 ENCODINGS = {
     "copy": lambda x: x,
     "reversed": lambda x: -x,
@@ -31,7 +32,9 @@ FORESTS = {
     "honest": lambda **options: RegressionForest(n_estimators=100, honest=True, max_features=3, **options),
     "causal": lambda **options: CausalForest(n_estimators=100, max_features=3, **options),
     "shortlist": lambda **options: CausalForest(n_estimators=100, max_features=2, shortlist=2, **options),
+    "instrumental": lambda **options: InstrumentalForest(n_estimators=100, max_features=3, **options),
 }
+TREATMENTS = {"causal": [W], "shortlist": [W], "instrumental": [TAKEN, W]}
 
 
 @st.composite
@@ -49,7 +52,7 @@ def everything_reported(kind, covariates, certified=False, y=Y, **options):
     """As bytes. The last hundred rows are new to the forest."""
     forest, new = FORESTS[kind](random_state=3, **options), covariates[FITTED:]
     causal = isinstance(forest, CausalForest)
-    arguments = [covariates[:FITTED], y[:FITTED], *[W[:FITTED]] * causal]
+    arguments = [covariates[:FITTED], y[:FITTED], *(part[:FITTED] for part in TREATMENTS.get(kind, []))]
     forest.fit(*arguments, certify=new if certified else None)
     reported = [
         forest.predict(new),
@@ -117,7 +120,7 @@ def test_relabelled_categories_change_nothing():
 @pytest.mark.parametrize("kind", FORESTS)
 def test_a_pickled_forest_is_the_same_forest(kind):
     forest = FORESTS[kind]()
-    forest.fit(X, Y, *[W] * isinstance(forest, CausalForest))
+    forest.fit(X, Y, *TREATMENTS.get(kind, []))
     stored = pickle.dumps(forest)
     copy = pickle.loads(stored)
     assert (copy.predict(X) == forest.predict(X)).all()
@@ -125,6 +128,7 @@ def test_a_pickled_forest_is_the_same_forest(kind):
     assert stored.count(b"replication.") == 1, "only the estimator's own class may be named"
 
 
+@pytest.mark.slow
 def test_a_processor_without_wide_vectors_gives_the_same_bits():
     script = "from tests.forest.test_invariance import *; print(everything_reported('causal', X))"
     generic = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from replication import CausalForest, RegressionForest
-from replication.forest.small_nodes import MOST_ROWS, merge_exchange
+from replication.forest.engine.small_nodes import MOST_ROWS, merge_exchange
 from tests.forest import plain
 from tests.forest.samples import experiment
 
@@ -14,9 +14,9 @@ EXHAUSTIVE = {"max_features": "all", "n_estimators": 2, "random_state": 0}
 
 
 def assert_best_splits(forest, X, y, w, g):
-    settings = forest._plan["min_node_size"], forest._plan["alpha"]
+    settings = forest._fitted.plan.min_node_size, forest._fitted.plan.alpha
     checked = 0
-    for tree in range(forest._plan["trees"]):
+    for tree in range(forest._fitted.plan.trees):
         splits = plain.tree_splits(forest, tree)
         pending = [(0, plain.tree_sample(forest, tree)[0])]
         while pending:
@@ -27,7 +27,7 @@ def assert_best_splits(forest, X, y, w, g):
                 assert best < 1e-9
                 continue
             column, threshold, left_child, right_child = splits[node]
-            left = forest._training[column, rows] <= threshold
+            left = forest._fitted.training.positions[column, rows] <= threshold
             assert plain.gains(left[None], *data)[0] == pytest.approx(best, rel=1e-5)
             assert best > 0
             pending += [(left_child, rows[left]), (right_child, rows[~left])]
@@ -55,10 +55,11 @@ def test_splits_of_a_binary_outcome_down_to_pure_leaves():
     assert_best_splits(forest, X, 1.0 * (y > 1), None, np.ones(len(y)))
 
 
+@pytest.mark.slow
 def test_splits_among_more_values_than_sixteen_bits_hold():
     X, y, _ = experiment(7, 70_000)
     forest = RegressionForest(**EXHAUSTIVE).fit(X[:600], y[:600], certify=X[600:])
-    assert forest._training.max() > 2**17
+    assert forest._fitted.training.positions.max() > 2**17
     assert_best_splits(forest, X, y, None, np.ones(len(y)))
 
 
@@ -71,7 +72,7 @@ def test_rows_copied_together_grow_the_same_trees(causal):
     options = {"sampling": "columns", **EXHAUSTIVE}
     forest, data = (CausalForest(**options), (y, w)) if causal else (RegressionForest(**options), (y,))
     extra = {"sample_weight": weights(True, len(y))} | ({"y_hat": 0, "w_hat": 0.5} if causal else {})
-    narrow, wide = (forest.fit(matrix, *data, **extra)._trees["leaves"] for matrix in (x, padded))
+    narrow, wide = (forest.fit(matrix, *data, **extra)._fitted.trees.leaves for matrix in (x, padded))
     np.testing.assert_array_equal(narrow, wide)
 
 
@@ -86,7 +87,7 @@ def test_an_outlier_does_not_blunt_other_splits():
 @pytest.mark.parametrize("continuous", [False, True])
 def test_causal_splits(weighted, continuous):
     X, y, w = experiment(4, 1800, continuous=continuous)
-    g, w_hat = weights(weighted, len(y)), 0.3 + 0.4 * X[:, 6]
+    g, w_hat = weights(weighted, len(y)), 0.3 + 0.4 * X[:, 6] - 0.5 * continuous
     forest = CausalForest(honest=False, **EXHAUSTIVE).fit(X, y, w, y_hat=0, w_hat=w_hat, sample_weight=g)
     assert_best_splits(forest, X, y, w - w_hat, g)
 

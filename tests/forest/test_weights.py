@@ -94,11 +94,21 @@ def test_rows_of_weight_zero_have_no_say():
 
 
 @pytest.mark.parametrize(
-    ("size", "rows"), [(1500, 1), (1500, 31), (1500, 33), (1500, 300), (1500, 1100), (90_000, 1100)]
+    ("size", "rows"),
+    [
+        (1500, 1),
+        (1500, 31),
+        (1500, 33),
+        (1500, 300),
+        (1500, 1100),
+        pytest.param(90_000, 1100, marks=pytest.mark.slow),
+    ],
 )
 def test_every_way_of_routing_agrees_with_a_plain_walk(size, rows):
     X, y, _ = experiment(3, size)
     for min_node_size in (1, 100):
         forest = RegressionForest(n_estimators=1, min_node_size=min_node_size, random_state=0).fit(X, y)
-        leaves = forest._trees["leaves"][plain.leaf_of(forest, 0, forest._queries(X[:rows]))]
-        np.testing.assert_allclose(forest.predict(X[:rows]), forest._offset + forest._scale * leaves[:, 1])
+        leaves = forest._fitted.trees.leaves[plain.leaf_of(forest, 0, forest._queries(X[:rows]))]
+        np.testing.assert_allclose(
+            forest.predict(X[:rows]), forest._fitted.offset + forest._fitted.scale * leaves[:, 1]
+        )

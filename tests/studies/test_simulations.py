@@ -20,6 +20,8 @@ from replication.studies.theory import verification as theory
 from replication.studies.theory.replications import replicate
 from tests.job_training import snakemake
 
+pytestmark = pytest.mark.slow
+
 STUDIES = {"monte_carlo": monte_carlo, "theory": theory}
 SIZES = "training: 400, evaluation: 100, trees: 20"
 

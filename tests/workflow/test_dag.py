@@ -13,6 +13,8 @@ from replication.cli.main import main
 from replication.project import ROOT
 from tests.job_training import snakemake, snakemake_command
 
+pytestmark = pytest.mark.slow
+
 TINY = ["--config", "samples=[nsw]", "specs=[1]", "variants=[full,reduced_fixed]", "seeds=[7,8]", "trees=20"]
 SUMMARIES = {"compare_fits": 1, "make_tables": 1, "draw_figures": 1, "write_report": 1, "all": 1}
 
@@ -58,7 +60,7 @@ def test_a_changed_setting_reruns_what_it_affects(checkout):
     [
         ("rcompat/quicksort.py", {"fit_forests": 3, "score_folds": 3} | SUMMARIES),
         ("debiased/riesz.py", {"fit_riesz": 1, "score_folds": 3} | SUMMARIES),
-        ("report/job_training_figures.py", {"draw_figures": 1, "write_report": 1, "all": 1}),
+        ("studies/job_training/figures.py", {"draw_figures": 1, "write_report": 1, "all": 1}),
         ("cli/inspect_fit.py", {}),
     ],
 )

@@ -17,6 +17,8 @@ from replication.studies.job_training.folds import read_fit
 from replication.studies.job_training.layout import Fit
 from tests.job_training import CHECKPOINTS, snakemake
 
+pytestmark = pytest.mark.slow
+
 FOLD = "fits/psid/spec2/reduced_fixed/seed1/fold3.csv"
 
 

@@ -9,11 +9,13 @@ from replication.frames import read_frame, write_frame
 from replication.project import DATA
 from replication.rcompat.forest import OriginalForest
 from replication.rcompat.generator import r_generator
-from replication.report.robustness import section
 from replication.studies.robustness.claims import judge
+from replication.studies.robustness.report import section
 from replication.studies.robustness.trimming import converged_logit
 from replication.studies.robustness.verification import verify
 from tests.job_training import snakemake
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_target_runs_and_class_sampling_changes_nothing(tmp_path):

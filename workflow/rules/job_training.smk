@@ -1,4 +1,4 @@
-from replication.audit.variants import VARIANTS
+from replication.auditing.variants import VARIANTS
 from replication.studies.job_training.layout import FOLDS, PAPER_FOLD_SEED, SAMPLES, planned_fits
 
 FIT = "{sample}/spec{spec}/{variant}/seed{seed}"
@@ -154,7 +154,7 @@ rule make_tables:
     log:
         "logs/make_tables.log",
     params:
-        **stage("report.job_training_tables:write_tables"),
+        **stage("studies.job_training.formatting:write_tables"),
         published=subpath(input.claims, parent=True),
         folder=lambda wildcards, output: Path(output[0]).parent,
     conda:
@@ -176,7 +176,7 @@ rule draw_figures:
     log:
         "logs/draw_figures.log",
     params:
-        **stage("report.job_training_figures:draw_figures"),
+        **stage("studies.job_training.figures:draw_figures"),
     conda:
         ENVIRONMENT
     shell:

@@ -1,4 +1,4 @@
-from replication.report.environment import describe_environment
+from replication.studies.environment import describe_environment
 from replication.studies.shipped import results_digest
 
 
@@ -8,7 +8,7 @@ rule record_environment:
     log:
         "logs/record_environment.log",
     params:
-        **stage("report.environment:record_environment"),
+        **stage("studies.environment:record_environment"),
         versions=describe_environment(),
     conda:
         ENVIRONMENT
@@ -28,7 +28,7 @@ rule write_report:
     log:
         "logs/write_report.log",
     params:
-        **stage("report.replication_report:write_report"),
+        **stage("studies.report:write_report"),
         # Not inputs, or the default target could set off a long study.
         studies=[results_digest(study, Path("results"), DATA) for study in ("monte_carlo", "theory", "robustness")],
     conda:

@@ -113,7 +113,7 @@ rule robustness:
     log:
         "logs/robustness.log",
     params:
-        **stage("report.robustness:write_outputs"),
+        **stage("studies.robustness.report:write_outputs"),
     conda:
         ENVIRONMENT
     shell:

@@ -61,7 +61,7 @@ rule monte_carlo:
     log:
         "logs/monte_carlo.log",
     params:
-        **stage("report.monte_carlo:write_outputs"),
+        **stage("studies.monte_carlo.report:write_outputs"),
     conda:
         ENVIRONMENT
     shell:
@@ -80,7 +80,7 @@ rule theory:
     log:
         "logs/theory.log",
     params:
-        **stage("report.theory:write_outputs"),
+        **stage("studies.theory.report:write_outputs"),
     conda:
         ENVIRONMENT
     shell:

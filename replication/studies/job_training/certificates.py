@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from replication.audit.variants import first_of_class
+from replication.arrays import Indices
+from replication.auditing.variants import first_of_class
 from replication.classes.certificates import certify, dense_ranks, label_certificates
 from replication.debiased.dictionary import counterfactual_stack
 from replication.files import read_json, write_json
@@ -33,7 +33,7 @@ def certify_dictionary(dictionary: Path, classes: Path) -> None:
     write_json(classes, describe_classes(read_design(dictionary)))
 
 
-def read_representatives(classes: Path) -> NDArray[np.intp]:
+def read_representatives(classes: Path) -> Indices:
     """For each column of the dictionary, the first column of its class."""
     first = {column: group["columns"][0] for group in read_json(classes) for column in group["columns"]}
     return np.array([first[column] for column in sorted(first)])

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from replication.audit.measures import sign_changes
+from replication.arrays import sign_changes
 from replication.debiased.scores import atet
 from replication.files import Columns, read_json, write_json
 from replication.frames import write_frame
@@ -20,7 +20,16 @@ def estimate_table(scores: Mapping[Fit, Columns], records: Mapping[Fit, Mapping[
     rows = []
     for fit, table in scores.items():
         effect = atet(table)
-        rows.append([*fit, records[fit]["columns"], records[fit]["mtry"], *effect, *effect.interval])
+        rows.append(
+            [
+                *fit,
+                records[fit]["columns"],
+                records[fit]["mtry"],
+                effect.estimate,
+                effect.se,
+                *effect.conf_int(),
+            ]
+        )
     return pd.DataFrame(rows, columns=[*Fit._fields, "columns", "mtry", "atet", "se", "ci_lower", "ci_upper"])
 
 
@@ -38,7 +47,7 @@ def compare(scores: Columns, baseline: Columns) -> tuple[float, float, float, bo
     """The change in the ATET, the sign changes among all and treated rows, and whether significance changes."""
     changed = sign_changes(scores["contrast"], baseline["contrast"])
     effects = atet(scores), atet(baseline)
-    significant = [lower > 0 or upper < 0 for lower, upper in (effect.interval for effect in effects)]
+    significant = [lower > 0 or upper < 0 for lower, upper in (effect.conf_int() for effect in effects)]
     return (
         effects[0].estimate - effects[1].estimate,
         100 * changed.mean(),

@@ -3,8 +3,8 @@
 from itertools import combinations, product
 
 import numpy as np
-from numpy.typing import NDArray
 
+from replication.arrays import Floats
 from replication.files import Columns
 from replication.rcompat.sums import r_scale
 
@@ -45,7 +45,7 @@ def _polynomial_products(known: Columns) -> Columns:
     return columns
 
 
-def _orthogonal_polynomials(values: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+def _orthogonal_polynomials(values: Floats) -> list[Floats]:
     """Degrees 0 and up by Gram-Schmidt, which keeps equal values equal where a library's QR would not."""
     centred = values - values.mean()
     basis = [np.ones(len(values))]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from replication.arrays import Floats
 from replication.debiased.dictionary import dictionary, dictionary_names
 from replication.files import Columns, as_matrix, read_columns, take_rows, write_columns
 from replication.rcompat.generator import r_generator, r_permutation
@@ -17,9 +18,9 @@ from replication.studies.job_training.samples import read_sample
 class Design(NamedTuple):
     row: NDArray[np.int64]  # in the untrimmed sample
     fold: NDArray[np.int64]
-    treatment: NDArray[np.float64]
-    outcome: NDArray[np.float64]
-    covariates: NDArray[np.float64]
+    treatment: Floats
+    outcome: Floats
+    covariates: Floats
     names: list[str]  # of the dictionary's columns
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from replication.audit.variants import VARIANTS, represent
+from replication.arrays import Floats, Indices, Mask
+from replication.auditing.variants import VARIANTS, represent
 from replication.debiased.crossfit import Predictions, cross_fit
 from replication.debiased.dictionary import counterfactual_stack
 from replication.files import write_columns, write_json
@@ -16,16 +16,15 @@ from replication.rcompat.generator import r_generator
 from replication.studies.job_training.certificates import read_representatives
 from replication.studies.job_training.design import Design, read_design
 
-Array = NDArray[np.float64]
 # Fits one fold's forest to a matrix and an outcome.
-FoldFitter = Callable[[Array, Array], Any]
+FoldFitter = Callable[[Floats, Floats], Any]
 
 
 def cross_fit_variant(
     design: Design,
-    representatives: NDArray[np.intp],
+    representatives: Indices,
     variant: str,
-    learner: Callable[[Array, int], FoldFitter],
+    learner: Callable[[Floats, int], FoldFitter],
 ) -> tuple[Predictions, dict[str, int]]:
     """The held-out predictions, and the forest's `columns` and `mtry`. `learner` is given its inputs and mtry."""
     matrix, budget_columns = represent(
@@ -36,7 +35,7 @@ def cross_fit_variant(
     untreated, treated = np.split(matrix, 2)
     observed = np.where(design.treatment[:, None] == 1, treated, untreated)
 
-    def predict_fold(held_out: NDArray[np.bool_]) -> Array:
+    def predict_fold(held_out: Mask) -> Floats:
         return fit(observed[~held_out], design.outcome[~held_out]).predict(matrix[np.tile(held_out, 2)])
 
     return cross_fit(predict_fold, design.fold), {"columns": matrix.shape[1], "mtry": mtry}
@@ -49,8 +48,8 @@ class OriginalLearner:
         self.trees, self.generator = trees, r_generator(seed)
         self.stray_rows: list[int] = []
 
-    def __call__(self, _inputs: Array, mtry: int) -> FoldFitter:
-        def fit(matrix: Array, outcome: Array) -> OriginalForest:
+    def __call__(self, _inputs: Floats, mtry: int) -> FoldFitter:
+        def fit(matrix: Floats, outcome: Floats) -> OriginalForest:
             forest = OriginalForest(self.trees, mtry, self.generator).fit(matrix, outcome)
             self.stray_rows.append(int(forest.stray_rows.sum()))
             return forest

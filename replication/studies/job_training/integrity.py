@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from replication.audit.variants import VARIANTS
+from replication.auditing.variants import VARIANTS
 from replication.debiased.crossfit import Predictions
 from replication.debiased.scores import score_table
 from replication.files import Columns, read_columns, read_json, take_rows

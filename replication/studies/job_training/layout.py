@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from replication.audit.variants import VARIANTS
+from replication.auditing.variants import VARIANTS
 
 FOLDS = range(1, 6)
 PAPER_FOLD_SEED = 1

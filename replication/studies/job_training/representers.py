@@ -4,13 +4,12 @@ from math import ceil
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from replication.arrays import Floats
 from replication.debiased.riesz import cross_fit_riesz, lasso_riesz, riesz_problem, unpenalised_riesz
 from replication.files import write_columns
 from replication.studies.job_training.design import read_design
 
-Array = NDArray[np.float64]
 _MAX_SWEEPS = 999
 
 
@@ -24,7 +23,7 @@ def fit_representers(dictionary: Path, coefficients: Path, alpha: Path) -> None:
     write_columns(alpha, {"row": design.row, "alpha": held_out_alpha})
 
 
-def _fit(treatment: Array, covariates: Array) -> Array:
+def _fit(treatment: Floats, covariates: Floats) -> Floats:
     problem = riesz_problem("atet", treatment, covariates)
     width = len(problem.target)
     few = ceil(width / (40 if width > 60 else 4))

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from replication.arrays import Floats, Mask
 from replication.files import Columns, as_matrix, concatenate, read_columns, write_columns, write_json
 from replication.rcompat.logit import variable_metric_logit
 from replication.studies.job_training.covariates import standardised_covariates
 
-Array = NDArray[np.float64]
 # From covariates and treatment: each row's probability, and facts about the fit.
-Logit = Callable[[Array, NDArray[np.bool_]], tuple[Array, dict[str, Any]]]
+Logit = Callable[[Floats, Mask], tuple[Floats, dict[str, Any]]]
 _TRIMMING_SPECS = (1, 2, 3)
 
 
@@ -27,7 +26,7 @@ def trim_as_published(treated: Path, controls: Path, rows: Path, summary: Path) 
     trim(treated, controls, rows, summary)
 
 
-def _published_logit(matrix: Array, treated: NDArray[np.bool_]) -> tuple[Array, dict[str, Any]]:
+def _published_logit(matrix: Floats, treated: Mask) -> tuple[Floats, dict[str, Any]]:
     fit = variable_metric_logit(matrix, treated)
     return fit.probability, {"deviance": fit.deviance, "converged": fit.converged}
 

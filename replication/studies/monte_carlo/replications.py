@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from replication.arrays import Floats
 from replication.forest.causal import CausalForest
 from replication.studies.measures import regret, sign_reversals
 from replication.studies.monte_carlo.model import (
-    Array,
     Draw,
     broad_effect,
     decaying_effect,
@@ -36,9 +36,9 @@ _FURTHER_EVERY = 4
 _INTERVAL_ROWS = 3_000
 
 
-class Fit(NamedTuple):
-    effects: Array
-    errors: Array
+class Predicted(NamedTuple):
+    effects: Floats
+    errors: Floats
     """Standard errors for the first evaluation rows. Empty if they were not asked for."""
 
 
@@ -92,7 +92,7 @@ class Replication(NamedTuple):
                 yield from self._class_rows(design, _FURTHER_COLUMNS, draw, [draw.covariates])
 
     def _class_rows(
-        self, design: str, columns: int, draw: Draw, matrices: list[Array]
+        self, design: str, columns: int, draw: Draw, matrices: list[Floats]
     ) -> Iterator[dict[str, Any]]:
         """The paper's remedy, certified on the evaluation rows too, and then ours, which does without them."""
         classes = [self._fit(draw, X, certify=True, intervals=X is matrices[0]) for X in matrices]
@@ -104,12 +104,12 @@ class Replication(NamedTuple):
     def _fit(
         self,
         draw: Draw,
-        X: Array,
+        X: Floats,
         stream: int = 1,
         certify: bool = False,
         intervals: bool = False,
         **options: Any,
-    ) -> Fit:
+    ) -> Predicted:
         training, evaluation = np.split(X, [self.settings.training])
         seed = int(self.settings.generator(self.number, stream).integers(2**32))
         forest = CausalForest(
@@ -118,17 +118,17 @@ class Replication(NamedTuple):
         oracle = {"y_hat": draw.expected_outcome, "w_hat": 0.5}
         forest.fit(training, draw.outcome, draw.treatment, **oracle, certify=evaluation if certify else None)
         errors = forest.predict(evaluation[:_INTERVAL_ROWS], return_std=True)[1] if intervals else np.empty(0)
-        return Fit(forest.predict(evaluation), errors)
+        return Predicted(forest.predict(evaluation), errors)
 
 
-def _blend(shortlist: Fit, classes: Fit) -> Fit:
+def _blend(shortlist: Predicted, classes: Predicted) -> Predicted:
     """The blended standard error is an upper bound: it takes the two forests as perfectly correlated."""
-    return Fit(
+    return Predicted(
         *(SHORTLIST_SHARE * a + (1 - SHORTLIST_SHARE) * b for a, b in zip(shortlist, classes, strict=True))
     )
 
 
-def _row(design: str, columns: int, forest: str, draw: Draw, fits: list[Fit]) -> dict[str, Any]:
+def _row(design: str, columns: int, forest: str, draw: Draw, fits: list[Predicted]) -> dict[str, Any]:
     truth = draw.evaluation_effect
     row: dict[str, Any] = {"design": design, "columns": columns, "forest": forest}
     for number, fit in enumerate(fits, start=1):

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from replication.audit.variants import VARIANTS
+from replication.arrays import Floats
+from replication.auditing.variants import VARIANTS
 from replication.files import replacing
 from replication.studies.job_training.certificates import read_representatives
 from replication.studies.job_training.design import read_design
-from replication.studies.job_training.forests import Array, FoldFitter, OriginalLearner, cross_fit_variant
+from replication.studies.job_training.forests import FoldFitter, OriginalLearner, cross_fit_variant
 
 
 def fit_scenario(
@@ -26,13 +27,13 @@ def fit_scenario(
         np.savez(partial, allow_pickle=False, **held_out)
 
 
-def _learner(kind: str, variant: str, seed: int, trees: int) -> Callable[[Array, int], FoldFitter]:
+def _learner(kind: str, variant: str, seed: int, trees: int) -> Callable[[Floats, int], FoldFitter]:
     original = OriginalLearner(trees, seed)
     # The permutation test needs the variants' streams to be independent; class sampling needs them in common.
     stream = np.random.default_rng([seed, 0 if kind == "classes" else list(VARIANTS).index(variant)])
 
-    def for_inputs(inputs: Array, mtry: int) -> FoldFitter:
-        def fit(matrix: Array, outcome: Array) -> object:
+    def for_inputs(inputs: Floats, mtry: int) -> FoldFitter:
+        def fit(matrix: Floats, outcome: Floats) -> object:
             if kind in ("original", "bypassed"):
                 forest = original(inputs, mtry)(matrix, outcome)
                 return forest.bypass_stray_rows() if kind == "bypassed" else forest

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from replication.audit.variants import VARIANTS
+from replication.auditing.variants import VARIANTS
 from replication.studies.job_training.layout import PAPER_FOLD_SEED, SAMPLES
 
 PUBLISHED = "published"

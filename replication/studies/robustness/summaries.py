@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from replication.audit.measures import pairwise, permutation_p_value, sign_changes
-from replication.audit.variants import VARIANTS
+from replication.arrays import sign_changes
+from replication.auditing.measures import compare_with_seeds
+from replication.auditing.variants import VARIANTS
 from replication.debiased.crossfit import Predictions
 from replication.debiased.scores import atet, score_table
 from replication.files import Columns, read_columns, read_json, write_json
@@ -98,24 +99,23 @@ def _permutation_tests(scores: Scores) -> Iterator[dict[str, Any]]:
     sample, spec, *_ = next(iter(scores))
     for name, variant in VARIANTS.items():
         if variant.reduced:
-            fits = [
-                table
+            full, reduced = (
+                [table for fit, table in scores.items() if fit.variant == wanted]
                 for wanted in (variant.baseline, name)
-                for fit, table in scores.items()
-                if fit.variant == wanted
-            ]
-            signs = pairwise(fits, lambda a, b: 100 * sign_changes(a["contrast"], b["contrast"]).mean())
-            estimates = np.array([atet(table).estimate for table in fits])
-            half = len(fits) // 2
+            )
+            signs = compare_with_seeds(
+                full, reduced, lambda a, b: 100 * sign_changes(a["contrast"], b["contrast"]).mean()
+            )
+            before, after = ([atet(table).estimate for table in tables] for tables in (full, reduced))
             yield {
                 "sample": sample,
                 "spec": spec,
                 "variant": name,
-                "sign_changes": signs[:half, half:].mean(),
-                "seed_sign_changes": signs[np.triu_indices(half, 1)].mean(),
-                "sign_changes_p": permutation_p_value(signs),
-                "atet_change": estimates[half:].mean() - estimates[:half].mean(),
-                "atet_change_p": permutation_p_value(np.abs(np.subtract.outer(estimates, estimates))),
+                "sign_changes": signs.between,
+                "seed_sign_changes": signs.within,
+                "sign_changes_p": signs.p,
+                "atet_change": np.mean(after) - np.mean(before),
+                "atet_change_p": compare_with_seeds(before, after, lambda a, b: abs(a - b)).p,
             }
 
 

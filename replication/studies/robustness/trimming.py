@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import statsmodels.api as sm
-from numpy.typing import NDArray
 from scipy.linalg import orth
 from scipy.optimize import linprog
 from scipy.special import expit, log_expit
 
+from replication.arrays import Floats, Mask
 from replication.studies.job_training.samples import trim
 
-Array = NDArray[np.float64]
 _MARGIN = 1e-6
 _SCORE_TOLERANCE = 1e-9
 
@@ -20,10 +19,10 @@ _SCORE_TOLERANCE = 1e-9
 class _StableLogit(sm.Logit):
     """statsmodels' likelihood overflows at the indices of several hundred that specification 3 reaches."""
 
-    def cdf(self, index: Array) -> Array:
+    def cdf(self, index: Floats) -> Floats:
         return expit(index)
 
-    def loglike(self, params: Array) -> float:
+    def loglike(self, params: Floats) -> float:
         return float(log_expit((2 * self.endog - 1) * (self.exog @ params)).sum())
 
 
@@ -31,7 +30,7 @@ def trim_converged(treated: Path, controls: Path, rows: Path, summary: Path) -> 
     trim(treated, controls, rows, summary, converged_logit)
 
 
-def converged_logit(matrix: Array, treated: NDArray[np.bool_]) -> tuple[Array, dict[str, Any]]:
+def converged_logit(matrix: Floats, treated: Mask) -> tuple[Floats, dict[str, Any]]:
     """With no maximum to converge to, every row gets the same probability, so that the logit trims none."""
     # Equal rows are computed once, so that they get equal probabilities.
     distinct, which = np.unique(sm.add_constant(matrix), axis=0, return_inverse=True)
@@ -51,7 +50,7 @@ def converged_logit(matrix: Array, treated: NDArray[np.bool_]) -> tuple[Array, d
     return np.full(len(treated), treated.mean()), {"separated_rows": separated, "converged": False}
 
 
-def separated_rows(matrix: Array, treated: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def separated_rows(matrix: Floats, treated: Mask) -> Mask:
     """The rows that some direction puts strictly on their own arm's side, with no row on the wrong side.
 
     One linear programme finds some of them, so it is repeated on the rest.
@@ -69,6 +68,6 @@ def separated_rows(matrix: Array, treated: NDArray[np.bool_]) -> NDArray[np.bool
     return separated
 
 
-def _orthogonal(matrix: Array) -> Array:
+def _orthogonal(matrix: Floats) -> Floats:
     """Columns of unit mean square with the same span. High powers of earnings are nearly collinear."""
     return orth(matrix) * np.sqrt(len(matrix))

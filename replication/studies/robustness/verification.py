@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from replication.audit.variants import VARIANTS
+from replication.auditing.variants import VARIANTS
 from replication.files import read_json
 from replication.frames import read_frame
 from replication.studies.checks import UNREADABLE, Findings, check_summary, describe

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from replication.forest.budget import access_depth_index, candidate_budget, inclusion_probability
+from replication.forest.budget import candidate_budget, forest_access_index, inclusion_probability
 from replication.forest.causal import CausalForest
 from replication.studies.measures import regret, sign_reversals
 from replication.studies.monte_carlo.model import state
@@ -49,8 +49,7 @@ def replicate(number: int, settings: Settings, threads: int) -> pd.DataFrame:
                 "rule": rule,
                 "columns": copies + 1,
                 "inclusion": inclusion_probability(budget, copies + 1),
-                # A child of a causal split has MIN_NODE_SIZE rows of each arm.
-                "index": access_depth_index(budget, copies + 1, rows // 2, 2 * MIN_NODE_SIZE),
+                "index": forest_access_index(budget, copies + 1, rows // 2, MIN_NODE_SIZE, causal=True),
             }
             predictions = [fit([repeated] * copies + [1 - repeated], max_features)[1] for repeated in (0, 1)]
             for repeated, predicted in enumerate(predictions):

@@ -1,0 +1,1 @@
+"""What kernels stand on: decorators and their cache, intrinsics, lanes, sorting and threads."""

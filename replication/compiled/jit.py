@@ -1,0 +1,89 @@
+"""The decorators that compile this package's numba code, and the cache that they share.
+
+None allows `fastmath`: results must not depend on the processor.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from numba.core.caching import FunctionCache
+from numba.extending import overload_method
+from platformdirs import user_cache_path
+
+from replication.project import PACKAGE
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
+_INLINED = _STEP | {"forceinline": True}
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """Compile a function that only compiled code calls.
+
+    It runs without reference counts, which makes passing tuples of arrays free, so it cannot allocate.
+    """
+    return numba.njit(**_STEP)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A `step` that is always inlined. A real call copies seven words for each array that it passes."""
+    return numba.njit(**_INLINED)(function)
+
+
+def declare_method(declared: Callable[..., Any]) -> None:
+    """Let compiled code call a protocol's method on any named tuple. The tuple's own class supplies it, `inlined`."""
+
+    @wraps(declared)
+    def implementation(owner: Any, *_: Any) -> Any:
+        return getattr(owner.instance_class, declared.__name__, None)
+
+    register = overload_method(
+        numba.types.BaseNamedTuple, declared.__name__, jit_options=_INLINED, strict=False
+    )
+    register(implementation)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    # With nowhere to write, each process compiles for itself.
+    with suppress(OSError, RuntimeError):
+        compiled._cache = _SharedCache(function)
+    return compiled
+
+
+class _SharedCache(FunctionCache):
+    """numba's cache, kept outside the install, safe between processes, and renewed when a callee changes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        folder = _cache_folder(function.__module__.split(".")[1])
+        self._lock_file = folder / "lock"
+        config: Any = numba.config
+        users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+        try:
+            super().__init__(function)
+        finally:
+            config.CACHE_DIR = users_folder
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError), FileLock(self._lock_file):  # made here, since a lock does not survive a fork
+            super().save_overload(sig, data)
+
+
+@cache
+def _cache_folder(subpackage: str) -> Path:
+    """A folder named for all the code that a subpackage's kernels can call: its own and this one's."""
+    digest = hashlib.sha256()
+    for path in sorted([*(PACKAGE / subpackage).rglob("*.py"), *Path(__file__).parent.glob("*.py")]):
+        digest.update(path.read_bytes())
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("replication"))
+    folder = root / f"{subpackage}-{digest.hexdigest()[:16]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,127 @@
+"""What the forests of effects share: their options, and outcomes and treatments centred on their expectations."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from replication.arrays import Floats, Indices
+from replication.forest.base import BaseForest, FittedForest
+from replication.forest.engine.training import Plan, TrainingSet, standardise
+from replication.inference.rate import top_k
+from replication.inputs.options import whole_number
+from replication.nuisance.forests import grf_expectation
+from replication.stored.records import record
+
+_LEAST_UNEXPLAINED_SHARE = 0.01
+
+
+@record("centred")
+class Centred(NamedTuple):
+    """The training rows' variables, and their expectations given X."""
+
+    y: Floats
+    w: Floats
+    y_hat: Floats
+    w_hat: Floats
+    z: Floats | None = None
+    z_hat: Floats | None = None
+
+
+class CentredForest(BaseForest):
+    _centred: Centred
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 2000,
+        max_features: int | float | str | None = None,
+        min_node_size: int = 5,
+        sampling: str = "classes",
+        shortlist: int = 0,
+        honest: bool = True,
+        max_samples: float = 0.5,
+        honest_fraction: float = 0.5,
+        alpha: float = 0.05,
+        ci_group_size: int = 2,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.min_node_size = min_node_size
+        self.sampling = sampling
+        self.shortlist = shortlist
+        self.honest = honest
+        self.max_samples = max_samples
+        self.honest_fraction = honest_fraction
+        self.alpha = alpha
+        self.ci_group_size = ci_group_size
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _plan(self, classes: int, bootstrap: bool = False) -> Plan:
+        return super()._plan(classes)._replace(shortlist=whole_number(self.shortlist, "shortlist", 0))
+
+    def _expectation(self, training: TrainingSet, plan: Plan, values: Floats, given: Floats | None) -> Floats:
+        return grf_expectation(training, plan, values, self._workers) if given is None else given
+
+    def _check_arms(self, training: TrainingSet, plan: Plan, assigned: Floats, role: str) -> None:
+        """Refuse a treatment or an instrument whose low and high rows cannot be compared."""
+        used = np.flatnonzero(training.rows.used)
+        low = assigned[used] < assigned[used].mean()
+        if min(low.sum(), (~low).sum()) < 2 * plan.min_node_size:
+            raise ValueError(
+                f"too few rows: {low.sum():,} have a low and {(~low).sum():,} a high {role}, and a split "
+                f"needs {2 * plan.min_node_size} of each (twice min_node_size)"
+            )
+        training.design(plan)
+        if len(np.unique(assigned[used])) == 2:
+            for group, positions in zip(self.groups_, training.positions, strict=False):
+                lower, higher = positions.take(used[low]), positions.take(used[~low])
+                if lower.max() < higher.min() or higher.max() < lower.min():
+                    raise ValueError(f"no overlap: column {group[0]!r} alone determines the {role}")
+
+    def _grow(self, training: TrainingSet, plan: Plan, centred: Centred) -> None:
+        used = training.rows.used
+        residuals = {"y": centred.y - centred.y_hat, "w": centred.w - centred.w_hat}
+        if centred.z is not None and centred.z_hat is not None:
+            residuals["z"] = centred.z - centred.z_hat
+        for name in [*residuals][1:]:
+            if residuals[name][used].var() <= _LEAST_UNEXPLAINED_SHARE * getattr(centred, name)[used].var():
+                raise ValueError(
+                    f"no overlap: X (or {name}_hat) predicts {name} all but perfectly, so no effect is identified"
+                )
+        observed, _, scales = zip(
+            *(standardise(part, training.rows.weight) for part in residuals.values()), strict=True
+        )
+        trees = training.grow(plan, self._model(plan.min_node_size, plan.alpha), [*observed], self._workers)
+        self._centred = centred
+        self._keep(FittedForest(training, plan, trees, 0.0, scales[0] / scales[1]))
+        if self.mean_depth_ == 0 and self.groups_:
+            warnings.warn(
+                "no tree could split, so every row gets the same effect. Add rows or lower min_node_size",
+                stacklevel=3,
+            )
+
+    @property
+    def y_hat_(self) -> Floats:
+        """Each training row's E[y | X], learned without the row."""
+        check_is_fitted(self)
+        return self._centred.y_hat.copy()
+
+    @property
+    def w_hat_(self) -> Floats:
+        """Each training row's E[w | X], learned without the row."""
+        check_is_fitted(self)
+        return self._centred.w_hat.copy()
+
+    def select(self, k: int, X: Any = None) -> Indices:
+        """The positions of the `k` rows of highest predicted effect, best first. Ties go to the earlier row.
+
+        Without X, the training rows are ranked out of bag.
+        """
+        return top_k(self.oob_prediction_ if X is None else self.predict(X), k)

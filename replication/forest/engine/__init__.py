@@ -1,0 +1,1 @@
+"""Sampling, growth, search and routing, which know no kind of forest."""

@@ -1,0 +1,86 @@
+"""Choosing a node's split: label its rows, draw candidates, and search them eight at a time."""
+
+from typing import Any
+
+import numpy as np
+from numba import int64, uint64
+from numpy.typing import NDArray
+
+from replication.compiled.jit import inlined
+from replication.compiled.lane_memory import keep_rolled, load, store
+from replication.compiled.lanes import WIDTH, filled
+from replication.forest.engine.gains import LEAST_GAIN, Split, summarise
+from replication.forest.engine.large_nodes import search_by_bins
+from replication.forest.engine.model import Model
+from replication.forest.engine.rows import Data, Rows
+from replication.forest.engine.sampling import TreeSample, draw_candidate_count, shuffle_front
+from replication.forest.engine.small_nodes import MOST_ROWS, best_lane, search_by_sorting
+from replication.forest.engine.workspace import TreeInputs, Workspace
+
+UNSCREENED = -1
+"""The size of a tree's shortlist before its root has been screened."""
+
+
+@inlined
+def _list_candidates(
+    classes: NDArray[np.uint32], drawn: int, twins: NDArray[np.int32], columns: NDArray[np.int32]
+) -> int:
+    """List and count the columns of the first `drawn` classes. Unused lanes repeat the first, and so lose."""
+    count = 0
+    for place in range(drawn):
+        keep_rolled()
+        twin = twins[classes[place]]
+        columns[uint64(count)], columns[uint64(count + 1)] = classes[place], twin
+        count += 1 + (twin >= 0)
+    store(columns, count, filled(classes[0]))
+    return count
+
+
+@inlined
+def _best_split(
+    codes: NDArray[Any], rows: Rows, model: Model, count: int, least_gain: np.float32, work: Workspace
+) -> Split:
+    """Score the listed candidates, and find the best admissible split. Its candidate is -1 if there is none."""
+    node = summarise(work.labels, len(rows), model)
+    best = Split(least_gain, int64(-1), int64(0))
+    for first in range(0, count, WIDTH):
+        width = min(count - first, WIDTH)
+        # Sorting costs the same however few lanes are in use.
+        if len(rows) <= min(MOST_ROWS, 8 * (width + 1)):
+            eight = load(work.candidates, first)
+            gains, top_codes = search_by_sorting(codes, rows, work.labels, node, eight, work.sorting)
+            best = best_lane(best, gains, top_codes, first)
+            store(work.scores, first, gains)
+        else:
+            store(work.scores, first, filled(0.0))
+            columns = work.candidates[first : first + width]
+            best = search_by_bins(
+                codes, rows, work.labels, node, columns, first, best, work.scores, work.binning
+            )
+    return best
+
+
+@inlined
+def choose_split(
+    training: TreeInputs, data: Data, model: Model, rows: Rows, kept: int, sample: TreeSample, work: Workspace
+) -> tuple[int, int]:
+    """The column and code at which to split a node. The column is -1 if the node is a leaf.
+
+    The first `kept` classes are offered besides those drawn. If `kept` is `UNSCREENED`, every class is scored
+    and none is chosen.
+    """
+    if not model.relabel(rows, data, work.seen, work.labels):
+        return -1, 0
+    drawn = classes = len(work.classes)
+    least_gain = np.float32(np.inf)
+    if kept != UNSCREENED:
+        drawn = min(kept + draw_candidate_count(sample.stream, training.candidate_counts), classes)
+        shuffle_front(sample.stream, work.classes, kept, drawn, classes)
+        least_gain = LEAST_GAIN
+    if drawn == 0:
+        return -1, 0
+    count = _list_candidates(work.classes, drawn, training.twins, work.candidates)
+    best = _best_split(data.codes, rows, model, count, least_gain, work)
+    if best.candidate < 0:
+        return -1, 0
+    return work.candidates[best.candidate], best.code

@@ -1,0 +1,67 @@
+"""What every tree reads, and the memory in which a thread grows its own."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from replication.arrays import Floats
+from replication.compiled.lane_memory import LaneTable, new_table
+from replication.compiled.lanes import WIDTH
+from replication.forest.engine.large_nodes import BinSpace, new_bin_space
+from replication.forest.engine.model import Observed, new_observed
+from replication.forest.engine.rows import Data, Rows, new_arena
+from replication.forest.engine.small_nodes import SortSpace, new_sort_space
+
+
+class TreeInputs(NamedTuple):
+    codes: NDArray[Any]
+    observations: Floats
+    weighted: bool
+    """All three as in `Data`."""
+    twins: NDArray[np.int32]
+    """For each class, the column of `codes` that puts its missing values last instead, or -1."""
+    candidate_counts: Floats
+    """The cumulative distribution of the number of classes drawn at a node."""
+    shortlist: int
+    """The most classes that a tree may offer at every node, besides those that it draws."""
+    midpoint: bool
+    """Whether a threshold lies halfway between its neighbours, or at the lower one."""
+
+
+PENDING = np.dtype(
+    [(name, np.int64) for name in ("start", "stop", "first", "last", "depth", "parent", "moved", "span")]
+)
+"""A node that waits to be grown. Its fields are the variables of that name in `growth.py`."""
+
+
+class Workspace(NamedTuple):
+    """The memory in which one thread grows its trees."""
+
+    arena: Data
+    seen: Observed
+    labels: LaneTable
+    classes: NDArray[np.uint32]
+    candidates: NDArray[np.int32]
+    scores: NDArray[np.float32]
+    spare_rows: Rows
+    pending: NDArray[np.void]
+    """A stack of the right children that are still to be grown."""
+    sorting: SortSpace
+    binning: BinSpace
+
+
+def new_workspace(training: TreeInputs) -> Workspace:
+    rows, columns = training.codes.shape
+    return Workspace(
+        new_arena(training.codes, training.observations, training.weighted),
+        new_observed(rows),
+        new_table(rows + WIDTH),
+        np.empty(len(training.twins), np.uint32),
+        np.zeros(columns + WIDTH, np.int32),
+        np.empty(columns + WIDTH, np.float32),
+        np.empty(2 * (rows + WIDTH), np.uint32),
+        np.empty(rows + 1, PENDING),
+        new_sort_space(),
+        new_bin_space(rows),
+    )

@@ -1,0 +1,1 @@
+"""One file for each kind of forest: its relabelling, admissible splits, leaf moments and solution."""

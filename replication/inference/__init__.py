@@ -1,0 +1,1 @@
+"""Estimates, their standard errors, and whether the data identify them."""

@@ -1,0 +1,65 @@
+"""Treating rows in order of priority: who is selected, and what the order is worth (Yadlowsky et al. 2025)."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from replication.arrays import Floats, Indices, Mask
+from replication.inference.estimate import Estimate
+from replication.inputs.options import whole_number
+
+_SHARES = np.arange(1, 11) / 10
+_HALF_SAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Rate(Estimate):
+    toc: pd.DataFrame = field(repr=False, compare=False)
+    """By share treated: how far the average effect among the treated exceeds the overall one, with its error."""
+
+
+def top_k(priorities: Floats, k: int) -> Indices:
+    """The positions of the k highest priorities, best first. Ties go to the earlier row."""
+    if whole_number(k, "k", 0) > len(priorities):
+        raise ValueError(f"k must be at most the number of rows, {len(priorities):,}, got {k}")
+    return np.argsort(-priorities, kind="stable")[:k]
+
+
+def _area_and_curve(scores: Floats, tie: Indices, weight: Floats, target: str) -> Floats:
+    """The area under the targeting curve, then the curve at `_SHARES`. Rows come in order of priority."""
+    weight = weight / weight.sum()
+    shared = np.bincount(tie, weight * scores)[tie] / np.bincount(tie, weight)[tie]
+    treated, gained = np.cumsum(weight), np.cumsum(weight * shared)
+    curve = gained / treated - gained[-1]
+    area = (weight * curve * (treated if target == "qini" else 1)).sum()
+    on_grid = np.interp(_SHARES, np.r_[0, treated], np.r_[0, gained]) / _SHARES - gained[-1]
+    return np.r_[area, on_grid]
+
+
+def rate(
+    scores: Floats,
+    rules: list[Floats],
+    weight: Floats,
+    cluster: Indices,
+    target: str,
+    generator: np.random.Generator,
+) -> Rate:
+    """The rank-weighted average effect of one rule, or of the first less the second, with half-sample errors."""
+    orders = [top_k(priorities, len(priorities)) for priorities in rules]
+    ties = [np.unique(-priorities, return_inverse=True)[1] for priorities in rules]
+
+    def evaluate(drawn: Mask) -> Floats:
+        kept = [order[drawn[cluster[order]]] for order in orders]
+        values = [
+            _area_and_curve(scores[rows], tie[rows], weight[rows], target)
+            for rows, tie in zip(kept, ties, strict=True)
+        ]
+        return values[0] - sum(values[1:])
+
+    clusters = cluster.max() + 1
+    half = np.arange(clusters) < clusters // 2
+    estimate = evaluate(np.ones(clusters, bool))
+    se = np.std([evaluate(generator.permutation(half)) for _ in range(_HALF_SAMPLES)], axis=0, ddof=1)
+    curve = pd.DataFrame({"estimate": estimate[1:], "se": se[1:]}, pd.Index(_SHARES, name="share"))
+    return Rate(float(estimate[0]), float(se[0]), curve)

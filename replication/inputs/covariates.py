@@ -1,0 +1,232 @@
+"""A user's table as named numeric columns, read the same way at fitting and at prediction."""
+
+import warnings
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from replication.arrays import Floats
+from replication.inputs.columns import (
+    NUMBERS,
+    TEXT,
+    as_doubles,
+    as_numbers,
+    from_arrow,
+    is_arrow,
+    is_category,
+    kind_of,
+    plain,
+    refuse_numbers_as_text,
+)
+from replication.stored.records import record
+
+MOST_CATEGORIES = 2_000
+MOST_DENSE_COLUMNS = 2_000
+MOST_DENSE_CELLS = 100_000_000
+
+
+@record("source")
+class Source(NamedTuple):
+    """One column of the user's table. Text, or an unordered categorical, becomes an indicator for each category."""
+
+    name: Hashable
+    kind: str | None = NUMBERS
+    """None if it is not known."""
+    categories: list[Any] | None = None
+    codes: Floats | None = None
+    """The categories' places, if they are ordered."""
+
+    @property
+    def indicated(self) -> list[Any]:
+        """The categories that get an indicator. Of two, the first would only mirror the second."""
+        if self.categories is None or self.codes is not None:
+            return []
+        return self.categories[1:] if len(self.categories) == 2 else self.categories
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [f"{self.name}={category}" for category in self.indicated] or [self.name]
+
+
+@record("layout")
+class Layout(NamedTuple):
+    """How a table was read at fitting."""
+
+    sources: list[Source]
+    labelled: bool
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [name for source in self.sources for name in source.names]
+
+    def columns(self, table: Any, argument: str = "X") -> list[NDArray[Any]]:
+        """One array for each of `names`, from a result of `as_table`."""
+        given = [source.name for source in self.sources]
+        if self.labelled and isinstance(table, pd.DataFrame) and list(table.columns) != given:
+            raise ValueError(f"{argument} has the columns {list(table.columns)}, but fit was given {given}")
+        if table.shape[1] != len(given):
+            raise ValueError(f"{argument} has {table.shape[1]} columns, but fit was given {len(given)}")
+        if not isinstance(table, pd.DataFrame):
+            if all(source.kind in (NUMBERS, None) and source.categories is None for source in self.sources):
+                return list(table.T)
+            table = pd.DataFrame(table)
+        return [
+            numbers
+            for source, (_, column) in zip(self.sources, table.items(), strict=True)
+            for numbers in _encoded(plain(column), source, argument)
+        ]
+
+
+class Covariates(NamedTuple):
+    table: Any
+    """As `as_table` gives it."""
+    layout: Layout
+    columns: list[NDArray[Any]]
+    """The table's rows, and then any further rows that are certified with them."""
+
+    def as_frame(self) -> pd.DataFrame:
+        """The table's own rows as doubles, for methods that do arithmetic on them. Missing values stay missing."""
+        rows, names = len(self.table), list(map(str, self.layout.names))
+        matrix = np.array([as_doubles(column[:rows]) for column in self.columns]).T
+        numbers = pd.DataFrame(matrix, getattr(self.table, "index", None), names)
+        if (infinite := np.isinf(numbers).any()).any():
+            raise ValueError(f"column {infinite.idxmax()!r} has infinite values. Make them finite or missing")
+        return numbers
+
+
+def read_covariates(X: Any, certify: Any = None, dense: bool = False) -> Covariates:
+    """With `dense`, refuse at once a table that is too large for `Covariates.as_frame`."""
+    table = as_table(X)
+    further = None if certify is None else as_table(certify, "certify")
+    layout = Layout(_describe(table, further), isinstance(table, pd.DataFrame))
+    width = len(layout.names)
+    if dense and (width > MOST_DENSE_COLUMNS or width * len(table) > MOST_DENSE_CELLS):
+        raise ValueError(
+            f"the covariates make {len(table):,} rows by {width:,} columns, counting each category. "
+            f"The limits are {MOST_DENSE_COLUMNS:,} columns and {MOST_DENSE_CELLS:,} cells"
+        )
+    columns = layout.columns(table)
+    if further is not None:
+        columns = [_joined(*pair) for pair in zip(columns, layout.columns(further, "certify"), strict=True)]
+    return Covariates(table, layout, columns)
+
+
+def numeric_covariates(X: Any) -> pd.DataFrame:
+    return read_covariates(X, dense=True).as_frame()
+
+
+def as_table(X: Any, argument: str = "X") -> Any:
+    """A DataFrame for anything with names, text or dates, and otherwise a numeric matrix."""
+    if is_arrow(X) and hasattr(X, "columns"):
+        X = from_arrow(X)
+    elif isinstance(X, list | np.ndarray) and (mixed := _mixed_frame(X)) is not None:
+        X = mixed
+    if not isinstance(X, pd.DataFrame):
+        from sklearn.utils import check_array  # slow to import, and `replication classes` does without
+
+        return check_array(X, ensure_all_finite=False, input_name=argument)
+    if X.empty:
+        raise ValueError(f"{argument} needs at least one row and one column, but has shape {X.shape}")
+    if repeated := [name for name, count in Counter(X.columns).items() if count > 1]:
+        raise ValueError(f"{argument} has more than one column named {repeated[0]!r}")
+    return X
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """A table whose columns have text names."""
+    table = as_table(X)
+    return (
+        table.rename(columns=str) if isinstance(table, pd.DataFrame) else pd.DataFrame(table).add_prefix("x")
+    )
+
+
+def _mixed_frame(cells: Any) -> pd.DataFrame | None:
+    """Unnamed rows as a DataFrame, if they hold text or dates."""
+    if isinstance(cells, list):
+        cells = np.array(cells, dtype=object)
+    if cells.ndim != 2 or cells.dtype.kind not in "OUTMm":
+        return None
+    frame = pd.DataFrame(cells).infer_objects()
+    return frame if any(dtype.kind in "Mm" or dtype == "str" for dtype in frame.dtypes) else None
+
+
+def _describe(table: Any, further: Any) -> list[Source]:
+    if not isinstance(table, pd.DataFrame):
+        return [Source(f"x{index}") for index in range(table.shape[1])]
+    others = [] if further is None else [plain(column) for _, column in pd.DataFrame(further).items()]
+    return [
+        _source(plain(column), others[place : place + 1]) for place, (_, column) in enumerate(table.items())
+    ]
+
+
+def _source(column: pd.Series, certified: list[pd.Series]) -> Source:
+    """Categories that no row holds play no part, except that an ordered one keeps its place in the order."""
+    kind = kind_of(column)
+    if kind is None or not (kind == TEXT or is_category(column)):
+        return Source(column.name, kind)
+    if not is_category(column):
+        refuse_numbers_as_text(column)
+    parts = [_as_category(part) for part in (column, *certified)]
+    declared = parts[0].cat.categories
+    held = [part.cat.remove_unused_categories().cat.categories for part in parts]
+    if parts[0].cat.ordered:
+        used = np.flatnonzero(declared.isin(held[0].append(held[1:])))
+        beyond = np.r_[-1, used, len(declared)]
+        codes = np.interp(np.arange(len(declared)), beyond, np.arange(-1.0, len(used) + 1))
+        return Source(column.name, kind, declared.tolist(), codes)
+    categories = held[0].append(held[1:]).unique()
+    if len(categories) > MOST_CATEGORIES:
+        raise ValueError(
+            f"column {column.name!r} has {len(categories):,} categories, and the limit is "
+            f"{MOST_CATEGORIES:,}. If it identifies rows or clusters, leave it out of X"
+        )
+    return Source(column.name, kind, categories.tolist())
+
+
+def _as_category(column: pd.Series) -> pd.Series:
+    if is_category(column):
+        return column
+    return (column.astype("str") if kind_of(column) == TEXT else column).astype("category")
+
+
+def _encoded(column: pd.Series, source: Source, argument: str) -> list[NDArray[Any]]:
+    kind = kind_of(column)
+    expected = source.kind or (NUMBERS if kind == TEXT and source.categories is None else kind)
+    if kind not in (expected, None):
+        raise ValueError(f"column {source.name!r} held {expected} at fit, but in {argument} it holds {kind}")
+    if source.categories is None:
+        return [as_numbers(column, kind)]
+    found = _category_numbers(column, source)
+    if source.codes is not None:
+        return [np.where(found < 0, np.nan, source.codes[found])]
+    first = len(source.categories) - len(source.indicated)
+    return [
+        np.where(found < 0, np.float32(np.nan), found == number)
+        for number in range(first, len(source.categories))
+    ]
+
+
+def _category_numbers(column: pd.Series, source: Source) -> NDArray[np.intp]:
+    """Each row's place among the source's categories, or -1."""
+    column = _as_category(column)
+    places = pd.Index(source.categories, tupleize_cols=False).get_indexer(column.cat.categories)
+    found = np.append(places, -1)[column.cat.codes]
+    unseen = (found < 0) & column.notna().to_numpy()
+    if unseen.any():
+        warnings.warn(
+            f"column {source.name!r} holds {column[unseen].tolist()[0]!r}, which no row held at fit. "
+            f"The {unseen.sum():,} rows with such categories are treated as missing there",
+            stacklevel=2,
+        )
+    return found
+
+
+def _joined(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    if first.dtype.kind != second.dtype.kind:
+        return np.concatenate([as_doubles(first), as_doubles(second)])
+    masked = np.ma.isMaskedArray(first) or np.ma.isMaskedArray(second)
+    return np.ma.concatenate([first, second]) if masked else np.concatenate([first, second])

@@ -1,0 +1,1 @@
+"""A user's data file as a table."""

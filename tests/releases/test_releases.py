@@ -1,0 +1,57 @@
+"""What a release stored, and what its manual showed, must keep working."""
+
+import pickle
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import replication
+from replication.cli.main import main
+from tests.releases.cases import answers
+
+NAMES = ["classes", "breiman", "honest", "causal", "dose", "debiased", "paper"]
+
+
+@pytest.fixture(
+    scope="module", params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name
+)
+def release(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(request.param) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", NAMES)
+def test_a_stored_estimator_gives_the_same_answers(release, name):
+    opened = pickle.loads((release / f"{name}.pickle").read_bytes())
+    for model in (opened, pickle.loads(pickle.dumps(opened))):
+        found, stored = answers(name, model), np.load(release / f"{name}.npz")
+        for key, expected in stored.items():
+            if expected.dtype.kind == "U":
+                assert found[key] == expected
+            else:
+                np.testing.assert_allclose(found[key], expected, rtol=1e-10, atol=1e-13, err_msg=key)
+        assert repr(model).startswith(type(model).__name__)
+
+
+def test_a_later_format_is_refused_by_name():
+    with pytest.raises(ValueError, match="stored by version 99"):
+        replication.SplitClasses().__setstate__({"format": 99, "version": "99"})
+
+
+def test_stored_results_can_be_inspected(release, capsys, monkeypatch):
+    monkeypatch.chdir(release)
+    assert not main(["inspect", "nsw/spec1/full/seed1"])
+    assert "ATET" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["auto-dml", "forests", "paper-forest", "audit", "theory"])
+def test_the_examples_of_its_manual_run(release, page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(compile((release / "examples" / f"{page}.py").read_text(encoding="utf-8"), page, "exec"), {})
+    assert capsys.readouterr().out
