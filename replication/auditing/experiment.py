@@ -12,7 +12,8 @@ from replication.arrays import sign_changes
 from replication.auditing.learners import CausalLearner, DebiasedLearner, Fitted
 from replication.auditing.measures import compare_with_seeds, mean_distance, pairwise
 from replication.auditing.redundancy import Redundancy
-from replication.auditing.variants import VARIANTS, represent
+from replication.auditing.tables import variant_table
+from replication.auditing.variants import VARIANTS
 from replication.forest.budget import candidate_budget, forest_access_index
 from replication.inference.rate import top_k
 
@@ -37,8 +38,9 @@ def run_experiment(
     fitted: dict[str, list[Fitted]] = {}
     designs = {}
     for name, variant in VARIANTS.items():
-        columns, budget_columns = represent(covariates.to_numpy(), redundancy.representatives, variant)
+        columns = variant_table(covariates, redundancy, variant).to_numpy()
         width = columns.shape[1]
+        budget_columns = width if variant.budget_follows_columns else sum(redundancy.widths.values())
         budget = min(candidate_budget(None, budget_columns, learner.grf), width)
         index = forest_access_index(budget, width, learner.rows_a_tree, _NODE_SIZE, causal=learner.grf)
         designs[name] = {"columns": width, "mtry": budget, "access_depth_index": index}

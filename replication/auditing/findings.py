@@ -1,11 +1,13 @@
 """What an audit found, as data and as plain sentences."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from replication.auditing.redundancy import NearCopy
+from replication.auditing.redundancy import NearCopy, Redundancy
 from replication.wording import printable, significant
 
 _LEVEL = 0.05
@@ -16,17 +18,31 @@ _MOST_LISTED = 10
 class Audit:
     """The three tables are empty if no column is redundant."""
 
-    classes: list[list[str]]
-    near_copies: list[NearCopy]
+    redundancy: Redundancy
     notes: list[str]
     settings: dict[str, Any]
-    offer_chances: pd.DataFrame
     fits: pd.DataFrame = field(default_factory=pd.DataFrame)
     row_effects: pd.DataFrame = field(default_factory=pd.DataFrame)
     comparisons: pd.DataFrame = field(default_factory=pd.DataFrame)
 
+    @property
+    def classes(self) -> list[list[str]]:
+        return self.redundancy.classes
+
+    @property
+    def coarsenings(self) -> dict[str, str]:
+        return self.redundancy.coarsenings
+
+    @property
+    def near_copies(self) -> list[NearCopy]:
+        return self.redundancy.near_copies
+
+    @property
+    def offer_chances(self) -> pd.DataFrame:
+        return self.redundancy.offer_chances()
+
     def summary(self) -> str:
-        sentences = describe_redundancy(self.classes, self.near_copies)
+        sentences = describe_redundancy(self.redundancy)
         return "\n".join([*sentences, *([] if self.fits.empty else self._results()), *self.notes])
 
     __repr__ = summary
@@ -36,7 +52,7 @@ class Audit:
         return {
             "summary": self.summary().split("\n"),
             "settings": self.settings,
-            **redundancy_as_dict(self.classes, self.offer_chances, self.near_copies),
+            **redundancy_as_dict(self.redundancy),
             "notes": self.notes,
             "comparisons": _records(self.comparisons.reset_index()),
             "fits": _records(self.fits),
@@ -67,35 +83,57 @@ class Audit:
         ]
 
 
-def describe_redundancy(classes: list[list[str]], near_copies: list[NearCopy]) -> list[str]:
-    columns, groups = sum(map(len, classes)), [members for members in classes if len(members) > 1]
-    if groups:
+def describe_redundancy(redundancy: Redundancy) -> list[str]:
+    widths, classes, coarsenings, near_copies, blocks = redundancy
+    sentences = []
+    if groups := [members for members in classes if len(members) > 1]:
         count = "one split class" if len(classes) == 1 else f"{len(classes)} split classes"
-        sentences = [f"The {columns} columns make {count}. Redundant: {_listed(groups)}."]
-    else:
-        sentences = [f"No redundant column: each of the {columns} offers splits of its own."]
+        sentences.append(
+            f"The {len(widths)} columns make {count}. Redundant: {_listed(map(_braced, groups))}."
+        )
+    if coarsenings:
+        absorbed = defaultdict(list)
+        for name, absorber in coarsenings.items():
+            absorbed[absorber].append(name)
+        pairs = _listed(
+            f"{printable(absorber)} absorbs {_braced(names)}" for absorber, names in absorbed.items()
+        )
+        sentences.append(f"Coarsenings are redundant, since a finer column offers all their splits: {pairs}.")
+    if not sentences:
+        sentences.append(f"No redundant column: each of the {len(widths)} offers splits of its own.")
     if near_copies:
-        pairs = _listed([near_copy.columns for near_copy in near_copies])
+        pairs = _listed(_braced(near_copy.columns) for near_copy in near_copies)
         sentences.append(
             f"But there are near copies, which were not merged: {pairs}. They tilt a forest much as exact copies do. "
-            "If one is the other rounded, recompute it unrounded or leave it out."
+            "If one is computed from the other, give both the same missing values or leave it out."
+        )
+    if blocks:
+        shares = _listed(f"{_braced(names)} with {share:.0%} of the offers" for names, share in blocks)
+        sentences.append(
+            f"Dummies that are really one category: {shares}. As one column of text, each would be one candidate "
+            "in this package's forests."
         )
     return sentences
 
 
-def redundancy_as_dict(
-    classes: list[list[str]], chances: pd.DataFrame, near_copies: list[NearCopy]
-) -> dict[str, Any]:
+def redundancy_as_dict(redundancy: Redundancy) -> dict[str, Any]:
     return {
-        "classes": classes,
-        "offer_chances": _records(chances),
-        "near_copies": [near_copy._asdict() for near_copy in near_copies],
+        "classes": redundancy.classes,
+        "coarsenings": redundancy.coarsenings,
+        "offer_chances": _records(redundancy.offer_chances()),
+        "near_copies": [near_copy._asdict() for near_copy in redundancy.near_copies],
+        "dummy_blocks": [block._asdict() for block in redundancy.dummy_blocks],
     }
 
 
-def _listed(groups: list[list[str]]) -> str:
-    shown = ", ".join("{" + ", ".join(map(printable, members)) + "}" for members in groups[:_MOST_LISTED])
-    return shown + (f" and {len(groups) - _MOST_LISTED} more" if len(groups) > _MOST_LISTED else "")
+def _braced(names: list[str]) -> str:
+    return "{" + ", ".join(map(printable, names)) + "}"
+
+
+def _listed(items: Iterable[str]) -> str:
+    texts = list(items)
+    more = f" and {len(texts) - _MOST_LISTED} more" if len(texts) > _MOST_LISTED else ""
+    return ", ".join(texts[:_MOST_LISTED]) + more
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -1,14 +1,16 @@
-"""A table's split classes, what their copies do to the chance of being offered, and near copies."""
+"""What is redundant in a table: copies, coarsenings, near copies and blocks of dummies."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from replication.arrays import Indices
-from replication.auditing.variants import first_of_class
-from replication.classes.certificates import class_labels
+from replication.classes.coding import fit_coding
+from replication.classes.dummies import dummy_blocks
+from replication.compiled.threads import Workers
 from replication.forest.budget import candidate_budget, count_distribution
+from replication.inputs.columns import as_doubles
+from replication.inputs.covariates import as_frame, read_covariates
 
 # Pairs below the first rank correlation are not examined. Above the second, they are near copies outright.
 _RELATED, _NEARLY_EQUAL = 0.8, 0.995
@@ -21,35 +23,71 @@ class NearCopy(NamedTuple):
     coarsened: bool  # the two never order a pair of rows in opposite ways, as when one is rounded
 
 
+class DummyBlock(NamedTuple):
+    columns: list[str]
+    share_of_offers: float
+
+
 class Redundancy(NamedTuple):
-    names: list[str]
-    representatives: Indices  # for each column, the first of its class
+    """Columns go by their names in the table, and in its order. Constants are in no class."""
+
+    widths: dict[str, int]
+    """For each column, the number of indicators that a usual forest is given in its place, or 1."""
+    classes: list[list[str]]
+    coarsenings: dict[str, str]
+    """Each column whose splits a finer one offers too, with the kept column that absorbs it."""
     near_copies: list[NearCopy]
+    dummy_blocks: list[DummyBlock]
 
     @property
-    def classes(self) -> list[list[str]]:
-        firsts = np.unique(self.representatives)
-        return [[self.names[i] for i in np.flatnonzero(self.representatives == first)] for first in firsts]
-
-    @property
-    def redundant(self) -> list[list[str]]:
-        return [members for members in self.classes if len(members) > 1]
+    def redundant(self) -> dict[str, str]:
+        """Each column that can go without the loss of a split, with the kept column that stands for it."""
+        found = {name: members[0] for members in self.classes for name in members[1:]} | self.coarsenings
+        return {name: found[name] for name in self.widths if name in found}
 
     def offer_chances(self) -> pd.DataFrame:
-        """For each class, its chance of being offered at a node under two forests' default budgets."""
-        sizes = [len(members) for members in self.classes]
+        """For each class, its chance of being offered at a node under two forests' default budgets.
+
+        Without the copies, each class that is no coarsening is one candidate.
+        """
+        sizes = [sum(self.widths[name] for name in members) for members in self.classes]
+        kept = np.array([members[0] not in self.coarsenings for members in self.classes])
         chances = {}
         for forest, grf in {"random_forest": False, "grf": True}.items():
-            by_size = {size: offer_chance(size, len(self.names), grf) for size in set(sizes)}
-            chances[f"{forest}_with_copies"] = [by_size[size] for size in sizes]
-            chances[f"{forest}_without_copies"] = [offer_chance(1, len(sizes), grf)] * len(sizes)
+            by_size = {size: offer_chance(size, sum(self.widths.values()), grf) for size in set(sizes)}
+            chances[f"{forest}_with_copies"] = np.array([by_size[size] for size in sizes])
+            chances[f"{forest}_without_copies"] = kept * offer_chance(1, max(kept.sum(), 1), grf)
         return pd.DataFrame(chances)
 
 
-def find_redundancy(covariates: pd.DataFrame) -> Redundancy:
-    representatives = first_of_class(class_labels(covariates))
-    near_copies = _near_copies(covariates.iloc[:, np.unique(representatives)])
-    return Redundancy(list(covariates.columns), representatives, near_copies)
+def find_redundancy(table: Any) -> Redundancy:
+    """The table may hold text, categories and missing values."""
+    covariates = read_covariates(as_frame(table)).with_whole_categories()
+    sources = covariates.layout.sources
+    names, widths = [str(source.name) for source in sources], [len(source.names) for source in sources]
+    coding, coarsenings, _ = fit_coding(covariates, True, Workers(1))
+    classes = sorted([*coding, *(coarsening.members for coarsening in coarsenings)])
+    absorbers = {
+        names[member.column]: names[coding[label][0].column]
+        for members, label, _ in coarsenings
+        for member in members
+    }
+    ordered = [first for first, *_ in classes if first.renumbered is None]
+    columns = covariates.columns
+    numbers = {names[first.column]: as_doubles(columns[first.column]) for first in ordered}
+    dummies = {
+        names[first.column]: numbers[names[first.column]] == first.levels[1]
+        for first in ordered
+        if len(first.levels) == 2
+    }
+    blocks = [[[*dummies][place] for place in block] for block in dummy_blocks(np.array([*dummies.values()]))]
+    return Redundancy(
+        dict(zip(names, widths, strict=True)),
+        [[names[member.column] for member in members] for members in classes],
+        absorbers,
+        _near_copies(pd.DataFrame({name: numbers[name] for name in numbers if name not in absorbers})),
+        [DummyBlock(block, len(block) / sum(widths)) for block in blocks if not absorbers.keys() >= {*block}],
+    )
 
 
 def offer_chance(copies: int, columns: int, grf: bool) -> float:

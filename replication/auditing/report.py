@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from replication.auditing.class_tables import class_table, near_copy_table
+from replication.auditing.class_tables import redundancy_tables
 from replication.auditing.findings import Audit
 from replication.auditing.variants import VARIANTS
 from replication.files import write_json
@@ -37,10 +37,7 @@ def write_audit(found: Audit, folder: Path) -> None:
     elif (folder / "audit.json").exists():
         for name in RESULT_FILES:  # an earlier audit's, which would pass for this one's
             (folder / name).unlink(missing_ok=True)
-    columns: list[str | Table | Picture] = [class_table(found.classes, found.offer_chances)]
-    sections.append(
-        Section("Columns", columns + ([near_copy_table(found.near_copies)] if found.near_copies else []))
-    )
+    sections.append(Section("Columns", [*redundancy_tables(found.redundancy)]))
     write_json(folder / "audit.json", found.to_dict())
     title = (
         f"Representation audit: the effect of {found.settings['treatment']} on {found.settings['outcome']}"

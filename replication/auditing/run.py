@@ -85,9 +85,7 @@ def audit(
         Path(out).mkdir(parents=True, exist_ok=True)  # fail before the work, not after it
     redundancy = find_redundancy(sample.covariates)
     settings |= names | {"rows": len(sample.outcome)}
-    found = Audit(
-        redundancy.classes, redundancy.near_copies, [*notes, *left_out], settings, redundancy.offer_chances()
-    )
+    found = Audit(redundancy, [*notes, *left_out], settings)
 
     if redundancy.redundant:
         generator = np.random.default_rng(random_state)

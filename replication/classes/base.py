@@ -1,12 +1,14 @@
 """What `SplitClasses` and the forests share: remembering the classes of X."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
-from replication.classes.coding import fit_coding, place_rows
+from replication.classes.coding import Coarsening, fit_coding
+from replication.classes.placing import check_coarsenings, place_rows
 from replication.compiled.threads import Workers
 from replication.inputs.covariates import Covariates
 from replication.inputs.estimator import TableReader
@@ -16,17 +18,29 @@ class ClassReader(TableReader):
     """Reads rows as their positions in the split classes."""
 
     groups_: list[list[Hashable]]
+    _coarsenings: Sequence[Coarsening] = ()
 
     def _fit_positions(self, covariates: Covariates, by_class: bool, workers: Workers) -> NDArray[np.int32]:
         self._remember_layout(covariates)
-        names, rows = covariates.layout.names, len(covariates.table)
-        self._coding, positions = fit_coding(covariates.columns, names, rows, by_class, workers)
+        self._coding, self._coarsenings, positions = fit_coding(covariates, by_class, workers)
         self.groups_ = [[member.name for member in members] for members in self._coding]
         return positions
 
+    @property
+    def coarsenings_(self) -> dict[Hashable, Hashable]:
+        """Each column that is left out as a coarsening, with the column that absorbs it."""
+        check_is_fitted(self)
+        return {
+            member.name: self.groups_[label][0]
+            for members, label, _ in self._coarsenings
+            for member in members
+        }
+
     def _positions(self, X: Any, workers: Workers) -> NDArray[np.int32]:
         columns = self._columns(X)
-        return place_rows(self._coding, columns, workers)
+        positions = place_rows(self._coding, columns, workers)
+        check_coarsenings(self._coding, self._coarsenings, columns, positions)
+        return positions
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

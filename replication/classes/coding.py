@@ -2,14 +2,15 @@
 
 Position 0 is a missing value. The k-th lowest certified value, in the class's canonical direction, has
 position 2k, and any other value has the odd position between its neighbours. So strictly monotone encodings
-give a new row the same position, whether or not the row was certified.
+give a new row the same position, whether or not the row was certified. The levels of an unordered category
+are numbered in the order of their first rows, which their names cannot affect.
 """
 
-import warnings
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from replication.classes.certificates import (
@@ -20,14 +21,16 @@ from replication.classes.certificates import (
     levels_and_ranks,
     reverse_ranks,
 )
-from replication.compiled.jit import kernel
+from replication.classes.coarsenings import find_coarsenings, images
 from replication.compiled.threads import Workers
 from replication.inputs.columns import LARGEST_EXACT_INTEGER
+from replication.inputs.covariates import Covariates
 from replication.stored.records import record
 
 MOST_ROWS = 8_000_000
-_TILE = 64
 _CELLS_A_TASK = 500_000
+_CATEGORY_MARK = b"\xff"
+"""No certificate of ranks starts with it."""
 
 
 @record("member")
@@ -37,16 +40,36 @@ class Member(NamedTuple):
     levels: NDArray[Any]
     """The column's distinct certified values, ascending."""
     reversed: bool
+    renumbered: NDArray[np.int32] | None = None
+    """For an unordered category, the position of a missing value and then of each of `levels`."""
 
 
 Coding = list[list[Member]]
 
 
+@record("coarsening")
+class Coarsening(NamedTuple):
+    """A class that is left out, because a kept one offers all its splits."""
+
+    members: list[Member]
+    label: int
+    """The number of the kept class."""
+    images: NDArray[np.int32]
+    """This class's position where the kept one is missing, and then at each of its certified values."""
+
+
+class Coded(NamedTuple):
+    coding: Coding
+    coarsenings: list[Coarsening]
+    positions: NDArray[np.int32]
+    """Kept classes by the table's rows."""
+
+
 class ClassDisagreementWarning(UserWarning):
-    """Columns that were equivalent on the certified rows are not equivalent on new ones."""
+    """A column that was redundant on the certified rows is not redundant on new ones."""
 
 
-def _exact(column: NDArray[Any]) -> NDArray[Any]:
+def exact(column: NDArray[Any]) -> NDArray[Any]:
     """As doubles, unless they are integers that doubles would round."""
     if column.dtype.kind in "iu" and max(int(column.max()), -int(column.min())) > LARGEST_EXACT_INTEGER:
         return np.ascontiguousarray(column)
@@ -55,111 +78,65 @@ def _exact(column: NDArray[Any]) -> NDArray[Any]:
 
 def _levels_and_ranks(column: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
     if not isinstance(column, np.ma.MaskedArray):
-        return levels_and_ranks(_exact(column))
+        return levels_and_ranks(exact(column))
     ranks = np.full(len(column), MISSING, np.int32)
     levels, ranks[~np.ma.getmaskarray(column)] = levels_and_ranks(column.compressed())
     return levels, ranks
 
 
-def _in_tasks(count: int, rows: int) -> list[range]:
+def in_tasks(count: int, rows: int) -> list[range]:
     size = max(1, _CELLS_A_TASK // rows)
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def fit_coding(
-    columns: list[NDArray[Any]], names: list[Hashable], rows: int, by_class: bool, workers: Workers
-) -> tuple[Coding, NDArray[np.int32]]:
-    """Certify the columns, and give the positions of their first `rows` rows.
+def _by_first_row(ranks: NDArray[np.int32]) -> NDArray[np.int32]:
+    """`Member.renumbered`."""
+    appearing = pd.unique(ranks[ranks != MISSING])
+    return np.r_[0, 2 * np.argsort(appearing) + 2].astype(np.int32)
 
-    By class, constant columns are left out and the rest are grouped, oriented and ordered by certificate.
+
+def fit_coding(covariates: Covariates, by_class: bool, workers: Workers) -> Coded:
+    """Certify the columns, and give the positions of the table's rows.
+
+    By class, constants and coarsenings are left out and the rest are grouped, oriented and ordered by certificate.
     Otherwise each column stands alone, as it is.
     """
-    if len(columns[0]) > MOST_ROWS:
-        raise ValueError(f"X has {len(columns[0]):,} rows, and the limit is {MOST_ROWS:,}")
-    positions = np.empty((len(columns), rows), np.int32)
+    columns, names, unordered = covariates.columns, covariates.layout.names, covariates.layout.unordered
+    rows, certified = len(covariates.table), len(columns[0])
+    if certified > MOST_ROWS:
+        raise ValueError(f"X has {certified:,} rows, and the limit is {MOST_ROWS:,}")
+    positions = np.empty((len(columns), certified), np.int32)
 
     def code(column: int) -> tuple[Member, Certificate]:
         levels, ranks = _levels_and_ranks(columns[column])
+        if unordered[column]:
+            renumbered = _by_first_row(ranks)
+            positions[column] = renumbered[ranks - MISSING]
+            key = _CATEGORY_MARK + positions[column].astype(">u2").tobytes()
+            return Member(column, names[column], levels, False, renumbered), Certificate(key, False)
         certificate = certify(ranks) if by_class else Certificate(b"", False)
-        positions[column] = 2 * ((reverse_ranks(ranks) if certificate.reversed else ranks)[:rows] - MISSING)
+        positions[column] = 2 * ((reverse_ranks(ranks) if certificate.reversed else ranks) - MISSING)
         return Member(column, names[column], levels, certificate.reversed), certificate
 
-    tasks = _in_tasks(len(columns), len(columns[0]))
+    tasks = in_tasks(len(columns), certified)
     coded = [pair for part in workers.map(lambda task: [*map(code, task)], tasks, "Ranking") for pair in part]
     if not by_class:
-        return [[member] for member, _ in coded], positions
-    varying = [(member, certificate) for member, certificate in coded if certificate.key]
-    labels = label_certificates(certificate for _, certificate in varying)
-    coding: Coding = [[] for _ in set(labels)]
-    for label, (member, _) in zip(labels, varying, strict=True):
-        coding[label].append(member)
-    return coding, positions[[members[0].column for members in coding]]
+        return Coded([[member] for member, _ in coded], [], np.ascontiguousarray(positions[:, :rows]))
+    classes = _grouped([(member, certificate) for member, certificate in coded if certificate.key])
+    absorbers = find_coarsenings(positions, list(classes), unordered)
+    kept = [first for first in classes if first not in absorbers]
+    labels = {first: label for label, first in enumerate(kept)}
+    coarsenings = [
+        Coarsening(classes[coarse], labels[fine], images(positions[fine], positions[coarse]))
+        for coarse, fine in sorted(absorbers.items())
+    ]
+    return Coded([classes[first] for first in kept], coarsenings, positions[kept, :rows])
 
 
-@kernel
-def _place(levels: NDArray[Any], values: NDArray[Any], reverse: bool, positions: NDArray[np.int32]) -> None:
-    """Binary searches without branches, a tile at a time, so that they wait for memory together."""
-    for start in range(0, len(values), _TILE):
-        tile, found = values[start : start + _TILE], positions[start : start + _TILE]
-        for index in range(len(tile)):
-            found[index] = 0
-        span = len(levels)
-        while span > 1:
-            half = span >> 1
-            for index in range(len(tile)):
-                found[index] += half * (levels[np.uint32(found[index] + half)] <= tile[index])
-            span -= half
-        for index in range(len(tile)):
-            value, position = tile[index], 1
-            if len(levels):
-                level = levels[np.uint32(found[index])]
-                position = 2 * found[index] + 1 + (value >= level) + (value > level)
-            found[index] = (2 * len(levels) + 2 - position if reverse else position) * (value == value)
-
-
-def _place_member(member: Member, column: NDArray[Any], positions: NDArray[np.int32]) -> None:
-    values = _exact(column)
-    common = np.result_type(member.levels, values)
-    # Writable arrays only, so that the kernel is compiled once.
-    levels, values = (np.require(array, common, ["C", "W"]) for array in (member.levels, values))
-    _place(levels, values, member.reversed, positions)
-    if isinstance(column, np.ma.MaskedArray):
-        positions[np.ma.getmaskarray(column)] = 0
-
-
-def place_rows(coding: Coding, columns: list[NDArray[Any]], workers: Workers) -> NDArray[np.int32]:
-    """The positions of new rows, classes by rows.
-
-    Where the members of a class disagree, the row takes the lower median of their observed positions, which no
-    order of the columns can affect, and a warning says so.
-    """
-    rows = len(columns[0])
-    positions = np.empty((len(coding), rows), np.int32)
-
-    def place(label: int) -> int:
-        members = coding[label]
-        votes = (
-            positions[label : label + 1] if len(members) == 1 else np.empty((len(members), rows), np.int32)
-        )
-        for member, vote in zip(members, votes, strict=True):
-            _place_member(member, columns[member.column], vote)
-        if len(members) == 1:
-            return 0
-        disputed = np.flatnonzero((votes != votes[0]).any(axis=0))
-        ordered = np.sort(votes[:, disputed], axis=0)
-        middle = (len(members) - 1 + (ordered == 0).sum(axis=0)) // 2
-        positions[label] = votes[0]
-        positions[label, disputed] = ordered[middle, np.arange(len(disputed))]
-        return len(disputed)
-
-    parts = workers.map(lambda task: [*map(place, task)], _in_tasks(len(coding), rows), "Ranking")
-    for members, disputed in zip(coding, (count for part in parts for count in part), strict=True):
-        if disputed:
-            warnings.warn(
-                f"columns {[member.name for member in members]} ordered the rows alike at fit, but disagree "
-                f"about {disputed:,} of {rows:,} new rows, which take their median rank. To tell these columns "
-                "apart, pass the new rows to fit as certify=",
-                ClassDisagreementWarning,
-                stacklevel=2,
-            )
-    return positions
+def _grouped(coded: list[tuple[Member, Certificate]]) -> dict[int, list[Member]]:
+    """The classes in their canonical order, each under its first column."""
+    labels = label_certificates(certificate for _, certificate in coded)
+    classes: Coding = [[] for _ in set(labels)]
+    for label, (member, _) in zip(labels, coded, strict=True):
+        classes[label].append(member)
+    return {members[0].column: members for members in classes}

@@ -8,7 +8,7 @@ import warnings
 import pandas as pd
 from tabulate import tabulate
 
-from replication.auditing.class_tables import class_table, near_copy_table
+from replication.auditing.class_tables import redundancy_tables
 from replication.auditing.findings import describe_redundancy, redundancy_as_dict
 from replication.auditing.redundancy import find_redundancy
 from replication.inputs.files.read_table import read_table
@@ -22,18 +22,12 @@ def list_classes(options: argparse.Namespace) -> None:
     chosen = choose_columns(frame, _names(options.covariates, frame), _names(options.exclude, frame) or ())
     covariates, left_out = screen(chosen, {}, chosen=options.covariates is not None)
     redundancy = find_redundancy(covariates)
-    classes, chances, near_copies = redundancy.classes, redundancy.offer_chances(), redundancy.near_copies
     if options.json:
-        print(
-            json.dumps(
-                redundancy_as_dict(classes, chances, near_copies) | {"notes": notes + left_out}, indent=2
-            )
-        )
+        print(json.dumps(redundancy_as_dict(redundancy) | {"notes": notes + left_out}, indent=2))
         return
-    tables = [class_table(classes, chances), *([near_copy_table(near_copies)] if near_copies else [])]
     print(
-        "\n".join([*describe_redundancy(classes, near_copies), *notes, *left_out]),
-        *map(_as_text, tables),
+        "\n".join([*describe_redundancy(redundancy), *notes, *left_out]),
+        *map(_as_text, redundancy_tables(redundancy)),
         sep="\n\n",
     )
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ MOST_DENSE_CELLS = 100_000_000
 
 @record("source")
 class Source(NamedTuple):
-    """One column of the user's table. Text, or an unordered categorical, becomes an indicator for each category."""
+    """One column of the user's table. Text is an unordered category."""
 
     name: Hashable
     kind: str | None = NUMBERS
@@ -58,13 +58,41 @@ class Layout(NamedTuple):
 
     sources: list[Source]
     labelled: bool
+    whole_categories: bool = False
+    """Whether an unordered category of three or more levels is one column of level numbers, or indicators."""
+
+    def _is_whole(self, source: Source) -> bool:
+        return self.whole_categories and len(source.indicated) > 1
 
     @property
     def names(self) -> list[Hashable]:
-        return [name for source in self.sources for name in source.names]
+        return [
+            name
+            for source in self.sources
+            for name in ([source.name] if self._is_whole(source) else source.names)
+        ]
+
+    @property
+    def unordered(self) -> list[bool]:
+        """For each of `names`, whether it holds level numbers."""
+        return [*map(self._is_whole, self.sources)] if self.whole_categories else [False] * len(self.names)
 
     def columns(self, table: Any, argument: str = "X") -> list[NDArray[Any]]:
         """One array for each of `names`, from a result of `as_table`."""
+        return self.expanded(self.encoded(table, argument))
+
+    def expanded(self, encoded: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        columns = []
+        for source, numbers in zip(self.sources, encoded, strict=True):
+            if source.indicated and not self._is_whole(source):
+                levels = range(len(source.categories or ()))[-len(source.indicated) :]
+                columns += [indicator(numbers, level) for level in levels]
+            else:
+                columns.append(numbers)
+        return columns
+
+    def encoded(self, table: Any, argument: str = "X") -> list[NDArray[Any]]:
+        """One array for each source. An unordered category is given by its levels' numbers."""
         given = [source.name for source in self.sources]
         if self.labelled and isinstance(table, pd.DataFrame) and list(table.columns) != given:
             raise ValueError(f"{argument} has the columns {list(table.columns)}, but fit was given {given}")
@@ -75,9 +103,8 @@ class Layout(NamedTuple):
                 return list(table.T)
             table = pd.DataFrame(table)
         return [
-            numbers
+            _encoded(plain(column), source, argument)
             for source, (_, column) in zip(self.sources, table.items(), strict=True)
-            for numbers in _encoded(plain(column), source, argument)
         ]
 
 
@@ -85,13 +112,31 @@ class Covariates(NamedTuple):
     table: Any
     """As `as_table` gives it."""
     layout: Layout
-    columns: list[NDArray[Any]]
-    """The table's rows, and then any further rows that are certified with them."""
+    encoded: list[NDArray[Any]]
+    """For each source, the table's rows, and then any further rows that are certified with them."""
+
+    @property
+    def columns(self) -> list[NDArray[Any]]:
+        """One array for each of the layout's names."""
+        return self.layout.expanded(self.encoded)
+
+    def with_whole_categories(self, whole: bool = True) -> "Covariates":
+        return self._replace(layout=self.layout._replace(whole_categories=whole))
+
+    def possible_copies(self, target: Floats) -> Iterator[tuple[Hashable, NDArray[Any]]]:
+        """The named columns, less the indicators that cannot copy `target`: those of no level at its extremes."""
+        for source, numbers in zip(self.layout.sources, self.encoded, strict=True):
+            if len(source.indicated) < 2:
+                yield source.names[0], numbers
+            elif len(observed := np.flatnonzero(~np.isnan(numbers[: len(target)]))):
+                for level in numbers[observed[[target[observed].argmax(), target[observed].argmin()]]]:
+                    yield source.names[int(level)], indicator(numbers, level)
 
     def as_frame(self) -> pd.DataFrame:
         """The table's own rows as doubles, for methods that do arithmetic on them. Missing values stay missing."""
-        rows, names = len(self.table), list(map(str, self.layout.names))
-        matrix = np.array([as_doubles(column[:rows]) for column in self.columns]).T
+        indicated = self.with_whole_categories(False)
+        rows, names = len(self.table), list(map(str, indicated.layout.names))
+        matrix = np.array([as_doubles(column[:rows]) for column in indicated.columns]).T
         numbers = pd.DataFrame(matrix, getattr(self.table, "index", None), names)
         if (infinite := np.isinf(numbers).any()).any():
             raise ValueError(f"column {infinite.idxmax()!r} has infinite values. Make them finite or missing")
@@ -109,9 +154,9 @@ def read_covariates(X: Any, certify: Any = None, dense: bool = False) -> Covaria
             f"the covariates make {len(table):,} rows by {width:,} columns, counting each category. "
             f"The limits are {MOST_DENSE_COLUMNS:,} columns and {MOST_DENSE_CELLS:,} cells"
         )
-    columns = layout.columns(table)
+    columns = layout.encoded(table)
     if further is not None:
-        columns = [_joined(*pair) for pair in zip(columns, layout.columns(further, "certify"), strict=True)]
+        columns = [_joined(*pair) for pair in zip(columns, layout.encoded(further, "certify"), strict=True)]
     return Covariates(table, layout, columns)
 
 
@@ -193,21 +238,20 @@ def _as_category(column: pd.Series) -> pd.Series:
     return (column.astype("str") if kind_of(column) == TEXT else column).astype("category")
 
 
-def _encoded(column: pd.Series, source: Source, argument: str) -> list[NDArray[Any]]:
+def _encoded(column: pd.Series, source: Source, argument: str) -> NDArray[Any]:
     kind = kind_of(column)
     expected = source.kind or (NUMBERS if kind == TEXT and source.categories is None else kind)
     if kind not in (expected, None):
         raise ValueError(f"column {source.name!r} held {expected} at fit, but in {argument} it holds {kind}")
     if source.categories is None:
-        return [as_numbers(column, kind)]
+        return as_numbers(column, kind)
     found = _category_numbers(column, source)
-    if source.codes is not None:
-        return [np.where(found < 0, np.nan, source.codes[found])]
-    first = len(source.categories) - len(source.indicated)
-    return [
-        np.where(found < 0, np.float32(np.nan), found == number)
-        for number in range(first, len(source.categories))
-    ]
+    return np.where(found < 0, np.nan, found if source.codes is None else source.codes[found])
+
+
+def indicator(numbers: Floats, level: float) -> NDArray[np.float32]:
+    """Of one level of an encoded category. It is missing where the category is."""
+    return np.where(np.isnan(numbers), np.float32(np.nan), numbers == level)
 
 
 def _category_numbers(column: pd.Series, source: Source) -> NDArray[np.intp]:

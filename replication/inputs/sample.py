@@ -39,6 +39,6 @@ def read_sample(
 
 
 def refuse_copies(covariates: Covariates, target: Floats, role: str) -> None:
-    if copies := copies_of(target, covariates.columns):
-        name = covariates.layout.names[copies[0]]
-        raise ValueError(f"column {name!r} is a copy of the {role}. Leave it out of X")
+    named = list(covariates.possible_copies(target))
+    if copies := copies_of(target, [column for _, column in named]):
+        raise ValueError(f"column {named[copies[0]][0]!r} is a copy of the {role}. Leave it out of X")

@@ -9,7 +9,7 @@ import pandas as pd
 from replication.arrays import Floats
 from replication.inputs.columns import is_text, mostly_matches, refuse_numbers_as_text
 from replication.inputs.copies import copies_of
-from replication.inputs.covariates import numeric_covariates, read_covariates
+from replication.inputs.covariates import read_covariates
 
 _IDENTIFIER_NAME = re.compile(
     r"(.*[\W_])?id|id[\W_].*|(hh|p|person|case)id|rownames|unnamed.*|index", re.IGNORECASE
@@ -19,7 +19,7 @@ _FEWEST_IDENTIFIED = 20
 
 
 class Screened(NamedTuple):
-    covariates: pd.DataFrame  # numeric
+    covariates: pd.DataFrame  # the kept columns, as they were
     notes: list[str]
 
 
@@ -45,7 +45,7 @@ def screen(frame: pd.DataFrame, targets: dict[str, Floats], chosen: bool) -> Scr
             raise ValueError(f"column {name!r} {problem}, so it cannot be a covariate")
     if not kept:
         raise ValueError(" ".join(["no column is left to be a covariate.", *notes]))
-    return Screened(numeric_covariates(frame[kept]), notes)
+    return Screened(read_covariates(frame[kept], dense=True).table, notes)
 
 
 def _date_or_identifier(column: pd.Series) -> str:
@@ -70,7 +70,8 @@ def _date_or_identifier(column: pd.Series) -> str:
 
 
 def _copy(column: pd.Series, targets: dict[str, Floats]) -> str:
-    encoded = read_covariates(column.to_frame()).columns
-    return next(
-        (f"is a copy of the {role}" for role, target in targets.items() if copies_of(target, encoded)), ""
-    )
+    covariates = read_covariates(column.to_frame())
+    for role, target in targets.items():
+        if copies_of(target, [numbers for _, numbers in covariates.possible_copies(target)]):
+            return f"is a copy of the {role}"
+    return ""

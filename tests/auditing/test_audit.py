@@ -107,7 +107,7 @@ def test_rounded_copies_are_listed_but_not_merged():
         }
     )
     found = find_redundancy(frame)
-    assert found.redundant == []
+    assert found.redundant == {"poor": "income"}
     assert [near.columns for near in found.near_copies] == [["income", "log"]]
 
 

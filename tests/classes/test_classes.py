@@ -79,7 +79,7 @@ def test_equal_means_exactly_equal():
         {"big": big, "small": [0, 1, 2, 3], "close": [0, 1, 1 + 1e-15, 3], "tied": [0, 1, 1, 3]}
     )
     classes = SplitClasses().fit(table)
-    assert sorted(classes.groups_) == [["big", "small", "close"], ["tied"]]
+    assert (classes.groups_, classes.coarsenings_) == ([["big", "small", "close"]], {"tied": "big"})
     assert (classes.transform(table) == SplitClasses().fit_transform(table)).all()
 
 

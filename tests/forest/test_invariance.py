@@ -27,6 +27,13 @@ ENCODINGS = {
     "decay": lambda x: np.exp(-x / 10),
     "ranks": lambda x: pd.Series(x).rank().to_numpy(),
 }
+COARSENINGS = {
+    "rounded": np.round,
+    "binned": lambda x: -np.floor(x * 3),
+    "top-coded": lambda x: np.minimum(x, np.nanmedian(x)),
+    "above": lambda x: np.where(np.isnan(x), np.nan, x > 0.7),
+    "observed": lambda x: 0 * x,
+}
 FORESTS = {
     "breiman": lambda **options: RegressionForest(n_estimators=30, **options),
     "honest": lambda **options: RegressionForest(n_estimators=100, honest=True, max_features=3, **options),
@@ -39,9 +46,11 @@ TREATMENTS = {"causal": [W], "shortlist": [W], "instrumental": [TAKEN, W]}
 
 @st.composite
 def representations(draw):
-    """One to three encodings of each covariate, not always the original, and some constants, in any order."""
+    """One to three encodings of each covariate, not always the original, and some coarsenings and constants."""
     members = st.lists(st.sampled_from(sorted(ENCODINGS)), min_size=1, max_size=3)
     columns = [ENCODINGS[name](column) for column in X.T for name in draw(members)]
+    coarse = st.lists(st.sampled_from(sorted(COARSENINGS)), max_size=2)
+    columns += [COARSENINGS[name](column) for column in X.T for name in draw(coarse)]
     columns += [
         np.full(len(X), value) for value in draw(st.lists(st.sampled_from([0, 7, np.nan]), max_size=2))
     ]
