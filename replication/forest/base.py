@@ -60,9 +60,13 @@ class BaseForest(ClassReader):
         self._out_of_bag: Floats | None = None
         by_class = one_of(self.sampling, "sampling", ("classes", "columns")) == "classes"
         seed = int(checked_random_state(self.random_state).randint(2**62, dtype=np.int64))
-        positions = self._fit_positions(covariates, by_class, self._workers)
-        incomplete = np.flatnonzero(positions.min(axis=1) == 0)
-        return TrainingSet(self._with_twins(positions, incomplete), incomplete, rows, by_class, seed)
+        positions = self._fit_positions(covariates.with_whole_categories(by_class), by_class, self._workers)
+        unordered = np.array([members[0].renumbered is not None for members in self._coding], bool)
+        incomplete = np.flatnonzero((positions.min(axis=1) == 0) & ~unordered)
+        categories = tuple(np.flatnonzero(unordered).tolist())
+        return TrainingSet(
+            self._with_twins(positions, incomplete), incomplete, rows, by_class, seed, categories
+        )
 
     def _with_twins(self, positions: Positions, incomplete: Indices) -> Positions:
         if not len(incomplete):

@@ -20,9 +20,17 @@ def tree_splits(forest, tree):
     return trees.splits[trees.starts[tree] : trees.starts[tree + 1]]
 
 
+def tree_positions(forest, tree, positions):
+    """With each category's levels in the tree's own order."""
+    trees, positions = forest._fitted.trees, positions.copy()
+    for column, start in zip(trees.categories, trees.slot_starts, strict=False):
+        positions[column] = 2 * trees.level_codes[tree, start + positions[column] // 2].astype(int)
+    return positions
+
+
 def leaf_of(forest, tree, positions):
     splits, leaves = tree_splits(forest, tree), []
-    for row in positions.T:
+    for row in tree_positions(forest, tree, positions).T:
         node = 0 if len(splits) else ~0
         while node >= 0:
             column, threshold, left, right = splits[node]

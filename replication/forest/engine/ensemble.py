@@ -9,9 +9,11 @@ from scipy import special
 
 from replication.arrays import Floats, Mask
 from replication.compiled.threads import Workers
+from replication.forest.engine.categories import new_level_space, order_levels
 from replication.forest.engine.growth import grow_trees
 from replication.forest.engine.model import Model
-from replication.forest.engine.routing import Positions, add_influences, add_leaves, new_walk
+from replication.forest.engine.routing import Positions, add_influences, add_leaves, new_walk, routable
+from replication.forest.engine.rows import Data
 from replication.forest.engine.sampling import SamplingDesign, new_sample
 from replication.forest.engine.trees import GrownTrees, empty_trees, joined, trimmed
 from replication.forest.engine.workspace import TreeInputs, new_workspace
@@ -30,17 +32,32 @@ def grow_forest(
     rows = len(training.codes)
     offered = int(np.searchsorted(training.candidate_counts, 0.5)) + training.shortlist
     batch_size = max(1, min(_CELLS_A_BATCH // (rows * (offered + 8)), count // (8 * workers.threads)))
-    local = threading.local()
+    local, categories = threading.local(), training.categories
+    level_codes = np.ones((count, categories.starts[-1]), np.uint8)
 
     def grow_batch(first: int) -> GrownTrees:
         if not hasattr(local, "memory"):
-            local.memory = new_sample(design), new_workspace(training)
+            own = training._replace(codes=training.codes.copy()) if len(categories.columns) else training
+            local.memory = own, new_sample(design), new_workspace(training)
+        own, sample, work = local.memory
         size = min(batch_size, count - first)
+        orders = level_codes[first : first + size], np.ones((size, len(categories.columns)))
+        if len(categories.columns):
+            data, space = (
+                Data(own.codes, own.observations, own.weighted, sample.copies),
+                new_level_space(categories),
+            )
+            order_levels(
+                categories, data, model, design, first, sample, work.seen, work.labels, space, *orders
+            )
         batch = empty_trees(size, size * rows, rows, model.leaf_width)
-        grow_trees(training, model, design, first, *local.memory, batch)
+        grow_trees(own, model, design, first, sample, work, *orders, batch)
         return trimmed(batch)
 
-    return joined(workers.map(grow_batch, range(0, count, batch_size), "Growing trees"), rows)
+    trees = joined(workers.map(grow_batch, range(0, count, batch_size), "Growing trees"), rows)
+    return trees._replace(
+        categories=categories.columns, slot_starts=categories.starts, level_codes=level_codes
+    )
 
 
 def _visit_leaves(
@@ -53,6 +70,7 @@ def _visit_leaves(
     group_size: int = 1,
 ) -> None:
     """Run a routing kernel over blocks of rows, in rounds of trees that are short enough to interrupt."""
+    positions = routable(trees, positions)
     (columns, rows), count = positions.shape, len(trees.depths)
     # A block should stay in the cache from tree to tree, unless the trees themselves are larger.
     block = max(_CACHE_BYTES // (4 * columns + _SUM_BYTES), 8 * len(trees.splits) // count)

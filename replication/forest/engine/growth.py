@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 from replication.arrays import Floats
 from replication.compiled.jit import inlined, kernel
+from replication.compiled.lane_memory import keep_rolled
+from replication.forest.engine.gains import UNDISCOUNTED
 from replication.forest.engine.model import Model
 from replication.forest.engine.partition import partition
 from replication.forest.engine.rows import Data, is_scattered, move_together
@@ -105,9 +107,12 @@ def grow_trees(
     first_tree: int,
     sample: TreeSample,
     work: Workspace,
+    level_codes: NDArray[np.uint8],
+    discounts: Floats,
     out: GrownTrees,
 ) -> None:
-    """Fill `out` with the trees numbered from `first_tree`."""
+    """Fill `out` with the trees numbered from `first_tree`. The categories' columns of the codes are overwritten."""
+    categories = training.categories
     for tree in range(len(out.depths)):
         growing, estimating = draw_sample(design, first_tree + tree, sample)
         for byte in range(out.in_bag.shape[1]):
@@ -115,6 +120,12 @@ def grow_trees(
             for bit in range(8):
                 bits |= (sample.copies[uint64(8 * byte + bit)] > 0) << bit
             out.in_bag[tree, byte] = bits
+        for which in range(len(categories.columns)):
+            column = uint64(categories.columns[which])
+            work.discounts[column] = UNDISCOUNTED * discounts[tree, which]
+            for row in range(len(training.codes)):
+                keep_rolled()
+                training.codes[row, column] = level_codes[tree, uint64(categories.slots[which, row])]
         start = out.starts[tree]
         splits, out.depths[tree] = _grow_tree(
             training, model, sample, growing, estimating, work, out.splits[start:], out.leaves[start + tree :]

@@ -25,7 +25,7 @@ from replication.compiled.lanes import (
     where,
 )
 from replication.compiled.sorting import RadixSpace, key_of, new_radix_space, place_of, radix_sort
-from replication.forest.engine.gains import Node, Split, better, gain_bounds, gains
+from replication.forest.engine.gains import UNDISCOUNTED, Node, Split, better, gain_bounds, gains
 from replication.forest.engine.rows import Rows, eight_rows
 
 _MOST_BINS = 1024
@@ -198,6 +198,7 @@ def search_by_bins(
     first_candidate: int,
     best: Split,
     scores: NDArray[np.float32],
+    discounts: NDArray[np.int32],
     space: BinSpace,
 ) -> Split:
     """Improve on `best` with up to eight columns, and score each by its best edge."""
@@ -211,7 +212,8 @@ def search_by_bins(
         for index in range(first, first + layout[_EDGES]):
             left = left + load(sums, index)
             store(sums, index, left)
-        scores[candidate], edge = _best_of(sums, int64(first), int64(layout[_EDGES]), node)
+        gain, edge = _best_of(sums, int64(first), int64(layout[_EDGES]), node)
+        scores[candidate] = gain * np.float32(discounts[columns[layout[_CANDIDATE]]] / UNDISCOUNTED)
         code = min(layout[_LOWEST] + (edge << layout[_SHIFT]), layout[_HIGHEST] - 1)
         best = better(best, scores[candidate], candidate, code)
     for which in range(varying):
@@ -219,5 +221,6 @@ def search_by_bins(
         if layout[_SHIFT] > 0 and _open_bins(layout, node, best.gain, space):
             open_rows = _sort_open_rows(layout, len(rows), space)
             gain, cut = _best_of(space.cuts, int64(0), _list_cuts(layout, labels, open_rows, space), node)
+            gain *= np.float32(discounts[columns[layout[_CANDIDATE]]] / UNDISCOUNTED)
             best = better(best, gain, first_candidate + layout[_CANDIDATE], space.cut_codes[cut])
     return best

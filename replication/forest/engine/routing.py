@@ -15,6 +15,7 @@ from replication.compiled.intrinsics import prefetch
 from replication.compiled.jit import inlined, kernel, step
 from replication.compiled.lane_memory import add_span, keep_rolled, load, store
 from replication.compiled.lanes import WIDTH, filled, where
+from replication.forest.engine.categories import slots_of
 from replication.forest.engine.trees import COLUMN, LEFT, RIGHT, THRESHOLD, GrownTrees
 
 Positions = NDArray[np.int32]
@@ -44,6 +45,13 @@ def new_walk() -> Walk:
         np.empty(_TILE, np.uint32),
         np.empty((_MOST_SWEPT + 1, 2), np.int32),
     )
+
+
+def routable(trees: GrownTrees, positions: Positions) -> Positions:
+    """Positions as the kernels need them: with categories, a copy to write in, which ends in the levels' slots."""
+    if not len(trees.categories):
+        return positions
+    return np.vstack([positions, slots_of(trees.categories, trees.slot_starts, positions)])
 
 
 @inlined
@@ -130,6 +138,11 @@ def _walk_tile(
             count += 1 - (trees.in_bag[tree, uint64(row >> 3)] >> (row & 7) & 1)
     if len(splits) == 0:
         return count
+    for which in range(len(trees.categories)):
+        coded, slots = positions[trees.categories[which]], positions[which - len(trees.categories)]
+        for row in range(uint64(start), uint64(stop)):
+            keep_rolled()
+            coded[row] = 2 * trees.level_codes[tree, uint32(slots[row])]
     nodes, share = walk.nodes[: stop - start], count / (stop - start)
     if len(nodes) >= _BAND:
         if len(splits) <= _MOST_SWEPT * share:

@@ -7,9 +7,9 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.compiled.jit import inlined
-from replication.compiled.lane_memory import keep_rolled, load, store
-from replication.compiled.lanes import WIDTH, filled
-from replication.forest.engine.gains import LEAST_GAIN, Split, summarise
+from replication.compiled.lane_memory import gather, keep_rolled, load, store
+from replication.compiled.lanes import WIDTH, filled, floats
+from replication.forest.engine.gains import LEAST_GAIN, UNDISCOUNTED, Split, summarise
 from replication.forest.engine.large_nodes import search_by_bins
 from replication.forest.engine.model import Model
 from replication.forest.engine.rows import Data, Rows
@@ -49,13 +49,23 @@ def _best_split(
         if len(rows) <= min(MOST_ROWS, 8 * (width + 1)):
             eight = load(work.candidates, first)
             gains, top_codes = search_by_sorting(codes, rows, work.labels, node, eight, work.sorting)
+            gains = gains * (floats(gather(work.discounts, eight, 0)) / UNDISCOUNTED)
             best = best_lane(best, gains, top_codes, first)
             store(work.scores, first, gains)
         else:
             store(work.scores, first, filled(0.0))
             columns = work.candidates[first : first + width]
             best = search_by_bins(
-                codes, rows, work.labels, node, columns, first, best, work.scores, work.binning
+                codes,
+                rows,
+                work.labels,
+                node,
+                columns,
+                first,
+                best,
+                work.scores,
+                work.discounts,
+                work.binning,
             )
     return best
 

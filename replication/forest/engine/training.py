@@ -8,6 +8,7 @@ import numpy as np
 from replication.arrays import Floats, Indices
 from replication.compiled.threads import Workers
 from replication.forest.budget import count_distribution
+from replication.forest.engine.categories import describe_categories
 from replication.forest.engine.ensemble import grow_forest
 from replication.forest.engine.model import Model
 from replication.forest.engine.routing import Positions
@@ -50,7 +51,7 @@ class TrainingSet(NamedTuple):
     by_class: bool
     seed: int
     categories: tuple[int, ...] = ()
-    """The classes whose positions only tell unordered levels apart."""
+    """The classes whose positions only tell unordered levels apart. They have no twins."""
 
     @property
     def classes(self) -> int:
@@ -93,6 +94,7 @@ class TrainingSet(NamedTuple):
             min(plan.shortlist, self.classes),
             # grf cuts at the highest value on the left. Reversing a column would change that, but not a midpoint.
             midpoint=plan.bootstrap or self.by_class,
+            categories=describe_categories(self.categories, self.positions, self.rows.units),
         )
         return grow_forest(inputs, model, self.design(plan, stream), plan.trees, workers)
 

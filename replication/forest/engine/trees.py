@@ -25,6 +25,11 @@ class GrownTrees(NamedTuple):
     """Trees by rows, eight rows to a byte."""
     depths: Floats
     """The mean depth of the rows that fill each tree's leaves."""
+    categories: NDArray[np.int32] = np.empty(0, np.int32)
+    slot_starts: NDArray[np.int32] = np.zeros(1, np.int32)
+    """Both as in `Categories`."""
+    level_codes: NDArray[np.uint8] = np.empty((0, 0), np.uint8)
+    """Trees by slots. In a category's column, a tree takes twice its level's code for a row's position."""
 
 
 def empty_trees(count: int, splits: int, rows: int, leaf_width: int) -> GrownTrees:

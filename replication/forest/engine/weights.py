@@ -6,7 +6,7 @@ from scipy import sparse
 
 from replication.arrays import Floats
 from replication.compiled.threads import Workers
-from replication.forest.engine.routing import Positions, find_leaves, new_walk
+from replication.forest.engine.routing import Positions, find_leaves, new_walk, routable
 from replication.forest.engine.sampling import SamplingDesign, draw_sample, new_sample
 from replication.forest.engine.trees import GrownTrees
 
@@ -38,19 +38,19 @@ def forest_weights(
 
     def weigh_batch(first: int) -> sparse.csr_array:
         """(queries by leaves) times (leaves by training rows)."""
-        sample = new_sample(design)
+        sample, own_targets = new_sample(design), routable(trees, targets)
         batch = range(first, min(first + batch_size, count))
         reached = np.empty((len(batch), targets.shape[1]), np.int32)
         filling, offset = [], 0
         for index, tree in enumerate(batch):
             growing, estimating = draw_sample(design, tree, sample)
             members = sample.estimating[:estimating] if estimating else sample.growing[:growing]
-            leaves = leaves_of(tree, training.take(members, axis=1), False)
+            leaves = leaves_of(tree, routable(trees, training.take(members, axis=1)), False)
             copies = sample.copies[members]
             mass = sample_weight[members] * copies
             sizes = np.bincount(leaves, mass if by_leaf_weight else copies)
             filling.append((mass / sizes[leaves], leaves + offset, members.astype(np.int32)))
-            found = leaves_of(tree, targets, queries is None)
+            found = leaves_of(tree, own_targets, queries is None)
             reached[index] = np.where(found < 0, -1, found + offset)
             offset += len(sizes)
         shares, leaves, members = map(np.concatenate, zip(*filling, strict=True))

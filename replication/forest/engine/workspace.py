@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from replication.arrays import Floats
 from replication.compiled.lane_memory import LaneTable, new_table
 from replication.compiled.lanes import WIDTH
+from replication.forest.engine.categories import Categories
+from replication.forest.engine.gains import UNDISCOUNTED
 from replication.forest.engine.large_nodes import BinSpace, new_bin_space
 from replication.forest.engine.model import Observed, new_observed
 from replication.forest.engine.rows import Data, Rows, new_arena
@@ -27,6 +29,7 @@ class TreeInputs(NamedTuple):
     """The most classes that a tree may offer at every node, besides those that it draws."""
     midpoint: bool
     """Whether a threshold lies halfway between its neighbours, or at the lower one."""
+    categories: Categories
 
 
 PENDING = np.dtype(
@@ -44,6 +47,8 @@ class Workspace(NamedTuple):
     classes: NDArray[np.uint32]
     candidates: NDArray[np.int32]
     scores: NDArray[np.float32]
+    discounts: NDArray[np.int32]
+    """By column. Only a category is discounted."""
     spare_rows: Rows
     pending: NDArray[np.void]
     """A stack of the right children that are still to be grown."""
@@ -60,6 +65,7 @@ def new_workspace(training: TreeInputs) -> Workspace:
         np.empty(len(training.twins), np.uint32),
         np.zeros(columns + WIDTH, np.int32),
         np.empty(columns + WIDTH, np.float32),
+        np.full(columns, UNDISCOUNTED, np.int32),
         np.empty(2 * (rows + WIDTH), np.uint32),
         np.empty(rows + 1, PENDING),
         new_sort_space(),
