@@ -7,6 +7,7 @@ dependencies:
   - pip
   # Snakemake is not on conda-forge. The rest come with it, so that both routes install the same builds.
   - pip:
+      - clevercsv==0.8.5
       - filelock==4.7.0
       - jinja2==3.1.6
       - joblib==1.6.0
@@ -19,6 +20,8 @@ dependencies:
       - pandas==3.1.2
       - platformdirs==4.16.0
       - pyarrow==27.0.0
+      - pyreadstat==1.3.9
+      - python-calamine==0.12.0
       - pyyaml==6.0.5
       - scikit-learn==1.9.1
       - scipy==1.17.1

@@ -14,6 +14,7 @@ _HOMES = {
     "PaperForest": "replication.rcompat.estimator",
     "AutoDML": "replication.debiased.estimator",
     "audit": "replication.auditing.run",
+    "read_data": "replication.inputs.files.read_data",
 }
 __all__ = list(_HOMES)
 

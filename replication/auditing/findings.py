@@ -1,7 +1,7 @@
 """What an audit found, as data and as plain sentences."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,7 @@ class Audit:
     fits: pd.DataFrame = field(default_factory=pd.DataFrame)
     row_effects: pd.DataFrame = field(default_factory=pd.DataFrame)
     comparisons: pd.DataFrame = field(default_factory=pd.DataFrame)
+    overview: Sequence[str] = ()  # the covariates used and those left out
 
     @property
     def classes(self) -> list[list[str]]:
@@ -43,7 +44,8 @@ class Audit:
 
     def summary(self) -> str:
         sentences = describe_redundancy(self.redundancy)
-        return "\n".join([*sentences, *([] if self.fits.empty else self._results()), *self.notes])
+        notes = [note for note in self.notes if note not in self.overview]
+        return "\n".join([*self.overview, *sentences, *([] if self.fits.empty else self._results()), *notes])
 
     __repr__ = summary
 
@@ -107,6 +109,8 @@ def describe_redundancy(redundancy: Redundancy) -> list[str]:
             f"But there are near copies, which were not merged: {pairs}. They tilt a forest much as exact copies do. "
             "If one is computed from the other, give both the same missing values or leave it out."
         )
+    if gapped := [near.columns for near in near_copies if abs(near.rank_correlation) > 1 - 1e-14]:
+        sentences.append(f"Pairs that differ only in their missing cells: {_listed(map(_braced, gapped))}.")
     if blocks:
         shares = _listed(f"{_braced(names)} with {share:.0%} of the offers" for names, share in blocks)
         sentences.append(

@@ -34,7 +34,7 @@ class DebiasedLearner:
         self.rows_a_tree = len(self.table) * (1 - 1 / model.n_folds) / 2  # the mean over both arms' forests
 
     def fit(self, columns: Floats, budget: int, seed: int) -> Fitted:
-        _, outcome, treatment, clusters = self.sample
+        _, outcome, treatment, clusters = self.sample[:4]
         forest = RegressionForest(sampling="columns", max_features=budget, verbose=False, **self.forest)
         folds, alpha = self.table["fold"].to_numpy(), self.table["alpha"].to_numpy()
         generator = np.random.default_rng(seed)

@@ -111,6 +111,6 @@ def _near_copy(pair: pd.DataFrame) -> NearCopy | None:
     correlation = float(np.corrcoef(first, second)[0, 1])
     aligned = second * np.sign(correlation)
     # An indicator of a range offers one split of the many, which is not copying.
-    coarsened = pair.nunique().min() > 2 and bool((np.diff(aligned[np.lexsort([aligned, first])]) >= 0).all())
+    coarsened = bool(pair.nunique().min() > 2 and (np.diff(aligned[np.lexsort([aligned, first])]) >= 0).all())
     near = coarsened or abs(correlation) >= _NEARLY_EQUAL
     return NearCopy(list(pair.columns), correlation, coarsened) if near else None

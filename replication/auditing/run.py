@@ -30,6 +30,7 @@ def audit(
     exclude: Sequence[str] = (),
     clusters: Any = None,
     drop_incomplete: bool = False,
+    missing: Sequence[Any] = (),
     estimator: str = "dml",
     estimand: str = "atet",
     n_seeds: int = 5,
@@ -48,10 +49,12 @@ def audit(
     data : DataFrame or array
     outcome, treatment, clusters : column name, or one value for each row
     covariates, exclude : column names
-        By default the covariates are all other columns, less identifiers, dates, constants and copies of the
+        By default the covariates are all other columns, less identifiers, constants and recodings of the
         outcome or the treatment, which the summary names.
     drop_incomplete : bool
         Leave out rows with a missing outcome, treatment or cluster, which otherwise are an error.
+    missing : list
+        Codes for missing values, such as ``[-99, "income=999"]``. ``"none"`` says that there are no others.
     estimator : "dml" or "causal-forest"
     estimand : "atet" or "ate"
     n_seeds : int
@@ -80,12 +83,12 @@ def audit(
     }
     checked_workers(n_jobs, verbose)
     roles = {"outcome": outcome, "treatment": treatment, "clusters": clusters}
-    sample, names, left_out = split_table(data, roles, covariates, exclude, drop_incomplete)
+    sample, names, left_out = split_table(data, roles, covariates, exclude, drop_incomplete, missing)
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)  # fail before the work, not after it
     redundancy = find_redundancy(sample.covariates)
     settings |= names | {"rows": len(sample.outcome)}
-    found = Audit(redundancy, [*notes, *left_out], settings)
+    found = Audit(redundancy, [*notes, *left_out], settings, overview=sample.overview)
 
     if redundancy.redundant:
         generator = np.random.default_rng(random_state)

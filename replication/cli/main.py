@@ -9,6 +9,8 @@ from typing import Any
 
 from replication.project import ROOT
 
+_OUT_OF_MEMORY = "this machine has too little free memory for the job. Use fewer rows, columns or trees"
+
 
 def main(argv: list[str] | None = None) -> int:
     parser = _parser()
@@ -24,6 +26,9 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     except (ValueError, OSError) as error:
         print(f"replication {options.command}: error: {error}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print(f"replication {options.command}: error: {_OUT_OF_MEMORY}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -91,12 +96,21 @@ def _add_user_data_commands(commands: Any) -> None:
 
     for command in (classes, audit):
         add = command.add_argument
-        add("file", type=Path, metavar="FILE", help="delimited text, .dta, .parquet or .xlsx")
+        add(
+            "file", type=Path, metavar="FILE", help="delimited text, or Stata, SPSS, SAS, R, Excel or Parquet"
+        )
         add("--covariates", nargs="+", metavar="X", help="default: every column that can be one")
-        add("--exclude", nargs="+", metavar="X", help="columns that are not covariates")
-        add("--encoding", default="utf-8-sig", help="of a text file (default UTF-8)")
+        add("--exclude", nargs="+", default=[], metavar="X", help="columns that are not covariates")
+        add(
+            "--missing",
+            nargs="+",
+            default=[],
+            metavar="CODE",
+            help="such as -99, or income=999 for one column",
+        )
+        add("--encoding", help="default UTF-8, or what the format declares")
         add("--decimal", choices=["point", "comma"], help="needed only if the numbers are ambiguous")
-        add("--sheet", help="of a workbook (default the largest)")
+        add("--sheet", help="of a workbook (default the largest visible one)")
 
 
 def _at_least(least: int) -> Callable[[str], int]:

@@ -11,22 +11,22 @@ from tabulate import tabulate
 from replication.auditing.class_tables import redundancy_tables
 from replication.auditing.findings import describe_redundancy, redundancy_as_dict
 from replication.auditing.redundancy import find_redundancy
-from replication.inputs.files.read_table import read_table
+from replication.inputs.files.read_table import DECIMAL_MARKS, FileOptions, read_table
+from replication.inputs.names import choose_columns
 from replication.inputs.screening import screen
-from replication.inputs.table import choose_columns
 from replication.rendering.tables import Table
 
 
 def list_classes(options: argparse.Namespace) -> None:
     frame, notes = _read(options)
-    chosen = choose_columns(frame, _names(options.covariates, frame), _names(options.exclude, frame) or ())
-    covariates, left_out = screen(chosen, {}, chosen=options.covariates is not None)
+    chosen = choose_columns(frame, options.covariates, options.exclude)
+    covariates, left_out, overview = screen(chosen, {}, chosen=options.covariates is not None)
     redundancy = find_redundancy(covariates)
     if options.json:
         print(json.dumps(redundancy_as_dict(redundancy) | {"notes": notes + left_out}, indent=2))
         return
     print(
-        "\n".join([*describe_redundancy(redundancy), *notes, *left_out]),
+        "\n".join(dict.fromkeys([*overview, *describe_redundancy(redundancy), *notes, *left_out])),
         *map(_as_text, redundancy_tables(redundancy)),
         sep="\n\n",
     )
@@ -45,10 +45,11 @@ def audit_file(options: argparse.Namespace) -> None:
         frame,
         options.outcome,
         options.treatment,
-        _names(options.covariates, frame),
-        exclude=_names(options.exclude, frame) or (),
+        options.covariates,
+        exclude=options.exclude,
         clusters=options.clusters,
         drop_incomplete=options.drop_incomplete,
+        missing=options.missing,
         estimator=options.estimator,
         estimand=options.estimand,
         n_seeds=options.seeds,
@@ -63,16 +64,13 @@ def audit_file(options: argparse.Namespace) -> None:
     print(f"{found.summary()}\nReport: {options.out / 'report.html'}")
 
 
+def file_options(options: argparse.Namespace) -> FileOptions:
+    return FileOptions(options.encoding, DECIMAL_MARKS[options.decimal], options.sheet, options.missing)
+
+
 def _read(options: argparse.Namespace) -> tuple[pd.DataFrame, list[str]]:
-    decimal = {"point": ".", "comma": ","}.get(options.decimal)
-    return read_table(options.file, options.encoding, decimal, options.sheet)
-
-
-def _names(words: list[str] | None, frame: pd.DataFrame) -> list[str] | None:
-    """Names may be separated by spaces or by commas."""
-    if words is None:
-        return None
-    return [name for word in words for name in ([word] if word in frame else word.split(",")) if name]
+    roles = {role: vars(options).get(role) for role in ("outcome", "treatment", "instrument", "clusters")}
+    return read_table(options.file, file_options(options), roles, options.covariates, options.exclude)
 
 
 def _as_text(table: Table) -> str:

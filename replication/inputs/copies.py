@@ -13,6 +13,7 @@ from replication.inputs.columns import as_doubles
 _GLANCED_ROWS = 64
 _FEWEST_ROWS = 10
 _COPY_CORRELATION = 0.9995
+_NEIGHBOURS, _WIDE_GAP = 5, 5
 
 
 def copies_of(target: Floats, columns: Sequence[NDArray[Any]]) -> list[int]:
@@ -42,7 +43,27 @@ def _is_copy(column: Floats, target: Floats) -> bool:
     if observed.sum() <= max(_FEWEST_ROWS, len(column) / 2) or not _never_disagree(column, target):
         return False
     ranks = pd.DataFrame({"column": column[observed], "target": target[observed]}).rank()
-    return bool(abs(ranks.corr().iloc[0, 1]) > _COPY_CORRELATION)
+    if not abs(ranks.corr().iloc[0, 1]) > _COPY_CORRELATION:
+        return False
+    levels, rows = np.unique(target[observed], return_index=True)
+    return not only_separates(levels, column[observed][rows])
+
+
+def only_separates(levels: Floats, column: NDArray[Any]) -> bool:
+    """Whether a column, given at the target's sorted `levels`, changes only where the target has a gap.
+
+    A cause with a large effect pulls groups apart like that. Bins and rounding cut where values are dense.
+    """
+    steps = np.flatnonzero(column[1:] != column[:-1])
+    sizes = np.diff(np.r_[-1, steps, len(levels) - 1])
+    reach = np.minimum(_NEIGHBOURS, np.minimum(sizes[:-1], sizes[1:]))
+    judged = reach > 1  # a single value has no spacing
+    if judged.sum() <= len(steps) / 2:
+        return False
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    spacing = pd.Series(levels).groupby(group).diff().groupby(group).median().to_numpy()
+    across = (levels[steps + reach] - levels[steps + 1 - reach]) / (2 * reach - 1)
+    return bool(np.median((across / np.maximum(spacing[:-1], spacing[1:]))[judged]) > _WIDE_GAP)
 
 
 def _never_disagree(column: Floats, target: Floats) -> bool:

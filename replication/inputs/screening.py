@@ -1,77 +1,139 @@
-"""Columns that should not be covariates, found and named."""
+"""Columns that should not be covariates, found by their values and named."""
 
-import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from replication.arrays import Floats
-from replication.inputs.columns import is_text, mostly_matches, refuse_numbers_as_text
+from replication.inputs.columns import (
+    NUMBERS,
+    TEXT,
+    as_doubles,
+    as_numbers,
+    is_category,
+    is_text,
+    kind_of,
+    plain,
+    refuse_numbers_as_text,
+)
 from replication.inputs.copies import copies_of
 from replication.inputs.covariates import read_covariates
+from replication.inputs.missing_codes import describe_codes, suspected_codes
+from replication.inputs.ordered_text import in_its_order
+from replication.inputs.recodings import Target
+from replication.wording import printable
 
-_IDENTIFIER_NAME = re.compile(
-    r"(.*[\W_])?id|id[\W_].*|(hh|p|person|case)id|rownames|unnamed.*|index", re.IGNORECASE
-)
-_DATE = r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]?[A-Za-z]{3,9}[- ,]*\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})\b.*"
 _FEWEST_IDENTIFIED = 20
+_MOST_LISTED = 50
 
 
 class Screened(NamedTuple):
-    covariates: pd.DataFrame  # the kept columns, as they were
+    covariates: pd.DataFrame
     notes: list[str]
+    overview: list[str]
+    """The covariates used, and then the notes on those left out."""
 
 
-def screen(frame: pd.DataFrame, targets: dict[str, Floats], chosen: bool) -> Screened:
-    """Leave out identifiers, dates, constants and copies of the `targets`, with a note on each.
+class _Problem(NamedTuple):
+    description: str
+    overruled: bool  # by a user who names the column
 
-    If the user has `chosen` these columns by name, numeric identifiers are kept and other such columns are errors.
+
+def screen(
+    frame: pd.DataFrame, targets: dict[str, Floats], chosen: bool, rows: Any = slice(None)
+) -> Screened:
+    """`usable_columns`, within the size limits of the methods that need a dense matrix."""
+    usable = usable_columns(frame, targets, chosen, rows)
+    return usable._replace(covariates=read_covariates(usable.covariates, dense=True).table)
+
+
+def usable_columns(
+    frame: pd.DataFrame, targets: dict[str, Floats], chosen: bool, rows: Any = slice(None)
+) -> Screened:
+    """Leave out identifiers, constants and recodings of the `targets`, with a note on each.
+
+    If the user has `chosen` these columns by name, identifiers in text and outright copies are errors, and other
+    doubtful columns are kept. The result, like the targets, has only the given `rows`.
     """
-    kept, notes = [], []
-    for name, column in frame.items():
+    sorted_targets = {role: Target(values) for role, values in targets.items()}
+    kept, left_out, remarks = {}, [], []
+    for name, given in frame.items():
+        column = plain(given)[rows]
+        column = in_its_order(column) if is_text(column) else column
         if column.nunique(dropna=False) == 1:
-            notes.append(f"Column {name!r} is constant, so it was left out.")
+            state = "empty" if column.hasnans else "constant"
+            left_out.append(f"Column {name!r} is {state}, so it was left out.")
             continue
-        problem = _date_or_identifier(column) or (targets and _copy(column, targets))
-        if not problem:
-            kept.append(name)
-        elif not chosen:
-            notes.append(f"Column {name!r} {problem}, so it was left out.")
-        elif "identifier" in problem and not is_text(column):
-            kept.append(name)
-            notes.append(f"Column {name!r} {problem}, but was used as asked.")
-        else:
-            raise ValueError(f"column {name!r} {problem}, so it cannot be a covariate")
+        numbers, ordered = _as_numbers(column)
+        problem = _identifier(given if ordered else column, ordered) or _recoding(
+            numbers, ordered, sorted_targets
+        )
+        if problem and not chosen:
+            left_out.append(f"Column {name!r} {problem.description}, so it was left out.")
+            continue
+        if problem and not problem.overruled:
+            raise ValueError(f"column {name!r} {problem.description}, so it cannot be a covariate")
+        kept[name] = column
+        if remark := f"{problem.description}, but was used as asked" if problem else _remark(column, numbers):
+            remarks.append(f"Column {name!r} {remark}.")
     if not kept:
-        raise ValueError(" ".join(["no column is left to be a covariate.", *notes]))
-    return Screened(read_covariates(frame[kept], dense=True).table, notes)
+        raise ValueError(" ".join(["no column is left to be a covariate.", *left_out]))
+    more = f" and {len(kept) - _MOST_LISTED:,} more" if len(kept) > _MOST_LISTED else ""
+    used = f"Covariates used: {', '.join(map(printable, list(kept)[:_MOST_LISTED]))}{more}."
+    return Screened(pd.DataFrame(kept, copy=False), left_out + remarks, [used, *left_out])
 
 
-def _date_or_identifier(column: pd.Series) -> str:
-    observed = column.dropna()
-    text = is_text(column)
-    if pd.api.types.infer_dtype(column).startswith(("date", "time", "period")) or (
-        text and mostly_matches(column, _DATE)
-    ):
-        return "holds dates (convert them to a number, such as the year, to use them)"
-    distinct = observed.nunique()
-    if _IDENTIFIER_NAME.fullmatch(str(column.name)) and distinct > 2:
-        return "looks like an identifier"
-    if text:
+def _as_numbers(column: pd.Series) -> tuple[Floats, bool]:
+    """A number for each value, and whether their order means anything."""
+    kind = kind_of(column)
+    if not is_category(column) and kind != TEXT:
+        return as_doubles(as_numbers(column, kind)), True
+    if not is_category(column):
         refuse_numbers_as_text(column)
-    if distinct < _FEWEST_IDENTIFIED:
-        return ""
-    if text or column.dtype.name == "category":
-        return "looks like an identifier" if distinct > len(observed) / 2 else ""
-    counts_rows = distinct == len(column) and (observed % 1 == 0).all()
-    in_sequence = counts_rows and (observed.is_monotonic_increasing or np.ptp(observed) < 2 * distinct)
-    return "looks like an identifier" if in_sequence else ""
+        column = column.astype("str").astype("category")
+    return np.where(column.isna(), np.nan, column.cat.codes), bool(column.cat.ordered)
 
 
-def _copy(column: pd.Series, targets: dict[str, Floats]) -> str:
-    covariates = read_covariates(column.to_frame())
+def _identifier(column: pd.Series, ordered: bool) -> _Problem | None:
+    """Text that few rows share, or whole numbers that count the rows, in any order."""
+    if ordered:
+        identifies = (
+            _is_whole(column)
+            and float(column.max()) - float(column.min()) < 2 * len(column)
+            and column.is_unique
+        )
+    else:
+        identifies = column.nunique() >= column.count() / 2
+    enough = identifies and column.nunique() >= _FEWEST_IDENTIFIED
+    return _Problem("looks like an identifier", overruled=ordered) if enough else None
+
+
+def _is_whole(column: pd.Series) -> bool:
+    if is_category(column) or column.hasnans or kind_of(column) != NUMBERS:
+        return False
+    numbers = as_doubles(as_numbers(column, NUMBERS))
+    return bool(np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all())
+
+
+def _recoding(numbers: Floats, ordered: bool, targets: dict[str, Target]) -> _Problem | None:
     for role, target in targets.items():
-        if copies_of(target, [numbers for _, numbers in covariates.possible_copies(target)]):
-            return f"is a copy of the {role}"
+        if (ordered or np.nanmax(numbers) == 1) and copies_of(target.values, [numbers]):
+            return _Problem(f"is a copy of the {role}", overruled=False)
+        if target.is_recoded_as(numbers, ordered):
+            return _Problem(f"is a function of the {role}", overruled=True)
+    return None
+
+
+def _remark(column: pd.Series, numbers: Floats) -> str:
+    """What the values suggest and cannot prove."""
+    if is_category(column) or kind_of(column) != NUMBERS:
+        return ""
+    if codes := suspected_codes(numbers, {}):
+        return describe_codes(printable(str(column.name)), codes, {})
+    if not _is_whole(column) or not column.is_monotonic_increasing:
+        return ""
+    counts = column.value_counts()
+    if len(counts) >= _FEWEST_IDENTIFIED and counts.max() <= min(2 * counts.median(), len(counts)):
+        return "rises down the table, as the ids of rows or units do. If it is one, exclude it"
     return ""

@@ -47,7 +47,7 @@ def test_without_redundant_columns_nothing_is_fitted_and_old_results_go(tmp_path
     frame = table()
     audit(frame.assign(minus=-frame["a"]), "y", "w", n_estimators=2, out=tmp_path)
     found = audit(frame[["a", "b"]].to_numpy(), frame["y"], frame["w"], out=tmp_path)
-    assert found.summary().startswith("No redundant column")
+    assert found.summary().startswith("Covariates used: x0, x1.\nNo redundant column")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["audit.json", "report.html"]
 
 
@@ -118,12 +118,11 @@ def test_columns_that_cannot_be_covariates_are_named():
         group=frame["w"].map({0: "control", 1: "treated"}), day="2020-01-0" + (frame.index % 9 + 1).astype(str),
     )  # fmt: skip
     found = audit(frame, "Y", "W")
-    assert found.classes == [["a"], ["b"], ["c"]]
+    assert found.classes == [["a"], ["b"], ["c"], ["day"]]
     for note in (
         "'serial' looks like an id",
         "'name' looks like an id",
         "'leak' is a copy of the outcome",
-        "'day' holds dates",
     ):
         assert note in found.summary()
     with pytest.raises(ValueError, match="'group' is a copy of the treatment"):

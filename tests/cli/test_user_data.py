@@ -1,11 +1,13 @@
+import gzip
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from replication.cli.main import main
-from replication.inputs.files.read_table import read_table
+from replication.inputs.files.read_table import FileOptions, read_table
 
 RNG = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
@@ -24,8 +26,8 @@ def text(frame=CLEAN, **options):
     return frame.to_csv(index=False, **options)
 
 
-def read(path, encoding="utf-8-sig", decimal=None):
-    return read_table(path, encoding, decimal, None)[0]
+def read(path, encoding=None, decimal=None):
+    return read_table(path, FileOptions(encoding, decimal))[0]
 
 
 RESAVED = {
@@ -41,9 +43,16 @@ RESAVED = {
     "padded title": "Survey;;;;\n;;;;\n" + text(sep=";", decimal=","),
     "empty rows": text().replace("\n", "\n\n,,,,\n  \n", 3),
     "trailing separators": text().replace("\n", ",\n"),
-    "letter case and words": text(
-        CLEAN.assign(town=CLEAN["town"].str.upper(), w=CLEAN["w"].map({1: "Yes", 0: "NO"}))
-    ),
+    "letter case and words": text(CLEAN.assign(w=CLEAN["w"].map({1: "Yes", 0: "NO"}))),
+    "R's write.table": CLEAN.to_csv(sep=" ", na_rep="NA", index_label=False),
+    "row names with gaps": CLEAN.set_axis(CLEAN.index**2).to_csv(),
+    "separators after the data only": text().replace("\n", ",\n").replace(",\n", "\n", 1),
+    "questions below the names": text().replace("\n", "\nScore,Saw the offer,Your age,Pay,Town\n", 1),
+    "groups above the names": "Trial,Trial,Person,Person,Person\n" + text(),
+    "Excel's separator line": "sep=;\n" + text(sep=";"),
+    "a row of sums": text() + text(CLEAN.sum().to_frame().T.assign(town="Total"), header=False),
+    "Stata's missing values": text(na_rep=".b"),
+    "spreadsheet errors": text(na_rep="#DIV/0!"),
     "thousands": text(CLEAN.assign(y=CLEAN["y"].map("{:,.2f}".format)), na_rep="."),
 }
 
@@ -60,7 +69,7 @@ def test_stata_parquet_and_excel_read_the_same_and_name_numbers_stored_as_text(t
     frame.to_parquet(tmp_path / "data.parquet")
     frame.to_excel(tmp_path / "data.xlsx", index=False, startrow=2, startcol=1)
     for path in tmp_path.iterdir():
-        found, notes = read_table(path, "utf-8", None, None)
+        found, notes = read_table(path, FileOptions())
         pd.testing.assert_frame_equal(found, CLEAN, check_dtype=False, rtol=1e-14)
         assert notes == ["Column 'age' has numbers stored as text, which were read as numbers."]
 
@@ -81,7 +90,16 @@ def test_stata_parquet_and_excel_read_the_same_and_name_numbers_stored_as_text(t
             "'age' has numbers stored as text",
         ),
         ("a.csv", text(CLEAN.rename(columns={"y": "y1"})).encode(), "no column 'y'"),
-        ("a.csv", b"", "empty"),
+        ("a.csv", text().encode("utf-16-le").replace(b"\xf6", b"o"), "--encoding utf-16"),
+        ("a.csv", text().replace("\n", "\n\0", 1).encode(), "line 2 holds a NUL byte"),
+        ("a.csv", b"", "it is empty"),
+        ("a.xlsx", b"", "it is empty"),
+        ("a.csv.gz", gzip.compress(text().encode())[:-30], "ended before"),
+        ("a.dta.gz", b"junk", "Unpack it"),
+        ("a.zip", b"junk", "a.zip"),
+        ("a.sav", b"junk", "is no .sav file"),
+        ("a.sas7bdat", b"junk", "is no .sas7bdat file"),
+        ("a.rds", b"junk", "a.rds"),
         ("a.csv", b"y,w,x\n", "no rows"),
         ("a.xlsx", b"junk", "a.xlsx"),
         ("a.dta", b"junk", "a.dta"),
@@ -136,3 +154,70 @@ def test_the_input_is_never_overwritten(tmp_path, capsys):
     arguments = ["--outcome", "y", "--treatment", "w", "--out", str(tmp_path)]
     assert main(["audit", str(tmp_path / "effects.csv"), *arguments]) == 2
     assert "would overwrite" in capsys.readouterr().err
+
+
+def run(capsys, frame, path, *arguments):
+    frame.to_parquet(path) if path.suffix == ".parquet" else frame.to_csv(path, index=False)
+    assert main([arguments[0], str(path), *map(str, arguments[1:])]) == 0
+    return capsys.readouterr().out
+
+
+def strict_json(printed):
+    return json.loads(printed, parse_constant=pytest.fail)
+
+
+def test_json_parses_for_near_copies_and_every_type_of_column(tmp_path, capsys):
+    rng = np.random.default_rng(1)
+    female, count = rng.integers(2, size=600), pd.Series(rng.integers(1, 9, 600))
+    frame = pd.DataFrame(
+        {
+            "y": rng.normal(size=600),
+            "w": rng.random(600) < 0.5,
+            "female": female,
+            "male": np.r_[female[0], 1 - female[1:]],
+            "day": pd.to_datetime(count, unit="D", utc=True),
+            "wait": pd.to_timedelta(count, unit="h"),
+            "exact": count.map(Decimal),
+            "long": (2**60 + count).astype("Int64").mask(count == 3),
+            "band": pd.cut(count, 3, labels=["low", "middle", "high"]),
+            "bytes": count.map(lambda number: bytes([200 + number])),
+            "nothing": None,
+        }
+    )
+    listed = strict_json(run(capsys, frame, tmp_path / "a.parquet", "classes", "--json"))
+    assert ["female", "male"] in [near["columns"] for near in listed["near_copies"]]
+    assert ["day", "wait", "exact"] in listed["classes"]
+    roles = ["--outcome", "y", "--treatment", "w", "--trees", 2, "--cores", 1, "--out", tmp_path]
+    run(capsys, frame, tmp_path / "a.parquet", "audit", *roles)
+    saved = strict_json((tmp_path / "audit.json").read_text())
+    assert saved["near_copies"] == listed["near_copies"]
+    assert saved["summary"][:2] == [
+        "Covariates used: female, male, day, wait, exact, long, band, bytes.",
+        "Column 'nothing' is empty, so it was left out.",
+    ]
+
+
+def test_a_pair_that_differs_only_in_its_gaps_is_called_that(tmp_path, capsys):
+    frame = CLEAN[["age"]].assign(agesq=CLEAN["age"].iloc[2:] ** 2)
+    assert "differ only in their missing cells: {age, agesq}" in run(
+        capsys, frame, tmp_path / "a.csv", "classes"
+    )
+
+
+def test_declared_codes_reach_every_command(tmp_path, capsys):
+    frame = CLEAN.assign(
+        y=CLEAN["y"].mask(CLEAN.index < 4, -99.0),
+        age=CLEAN["age"].astype(object).mask(CLEAN.index == 9, "Refused"),
+    )
+    roles = ["--outcome", "y", "--treatment", "w", "--drop-incomplete", "--out", tmp_path]
+    for command in (["classes"], ["audit", *roles]):
+        printed = run(capsys, frame, tmp_path / "a.csv", *command, "--missing", "-99", "age=refused")
+        assert "read as missing: 1 in 'age', 3 in 'y'." in printed
+
+
+def test_too_little_memory_is_a_message(tmp_path, capsys, monkeypatch):
+    (tmp_path / "a.csv").write_text(text(), encoding="utf-8")
+    for step in ("cli.user_data.find_redundancy", "inputs.files.read_table.typed_columns"):
+        monkeypatch.setattr(f"replication.{step}", lambda *_: np.empty(2**58, np.uint8))
+        assert main(["classes", str(tmp_path / "a.csv")]) == 2
+        assert "free memory" in capsys.readouterr().err

@@ -1,60 +1,158 @@
-"""Columns of text as numbers, under a decimal mark that the whole file must agree on."""
+"""Columns of text as numbers, under a decimal mark that the whole file must agree on. Labels stay text."""
 
+from string import ascii_lowercase
+from typing import NamedTuple
+
+import numpy as np
 import pandas as pd
 
-_MISSING = ["", ".", "na", "n/a", "nan", "null", "#n/a", "<na>"]
-_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+from replication.arrays import Indices
+from replication.inputs.columns import LARGEST_EXACT_INTEGER
+
+TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+SPREADSHEET_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
+# Among words, only these spellings: Nan is a province.
+_MISSING_AMONG_WORDS = [
+    ".",
+    "NA",
+    "N/A",
+    "n/a",
+    "NaN",
+    "nan",
+    "NULL",
+    "null",
+    "#N/A",
+    "<NA>",
+    *SPREADSHEET_ERRORS,
+]
+MISSING_AMONG_NUMBERS = {
+    "",
+    *map(str.lower, _MISSING_AMONG_WORDS),
+    *(f".{letter}" for letter in ascii_lowercase),
+}
 _GROUPING = {".": "[, ']", ",": "[. ']"}  # what may separate thousands, by decimal mark
 _PLAIN_SIGNS = str.maketrans("−’\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", "-'  ")
 
 
-def typed_columns(text: pd.DataFrame, decimal: str | None, usual: str | None) -> pd.DataFrame:
-    """Numbers where a whole column holds them, and otherwise text without case or outer spaces.
+class _Text(NamedTuple):
+    """A column by its distinct values, so that each is examined once."""
+
+    places: Indices
+    labels: pd.Series
+    folded: pd.Series  # in lower case, and missing wherever a number would be
+    marks: list[str]  # the decimal marks under which all are numbers
+
+
+def typed_columns(
+    text: pd.DataFrame, decimal: str | None, usual: str | None, typed: bool, notes: list[str]
+) -> dict[str, pd.Series]:
+    """Numbers where a whole column holds them, and otherwise text without outer spaces.
 
     Without `decimal`, the mark is the one that the values prove, or the `usual` one for this kind of file.
     """
-    # Each distinct value is examined once.
-    coded = {name: pd.factorize(column.astype("str").fillna("")) for name, column in text.items()}
-    cleaned = {name: _cleaned(pd.Series(distinct)) for name, (_, distinct) in coded.items()}
-    levels = {name: values.dropna() for name, values in cleaned.items()}
-    marks = {name: [mark for mark in ".," if _reads_as(values, mark)] for name, values in levels.items()}
-    decimal = decimal or _decimal_mark(levels, marks, usual)
-    typed = {}
-    for name, values in cleaned.items():
-        if decimal in marks[name]:
-            plain = values.str.replace(rf"^\+|{_GROUPING[decimal]}", "", regex=True).str.replace(decimal, ".")
-            values = plain.astype("float64[pyarrow]").astype("float64")
-        elif levels[name].isin(list(_TRUTH)).all():
-            values = values.map(_TRUTH)
-        typed[name] = values.array.take(coded[name][0])
-    return pd.DataFrame(typed, text.index)
+    columns = {name: _examined(column) for name, column in text.items()}
+    decimal = decimal or _decimal_mark(columns, usual)
+    read = {}
+    for name, column in columns.items():
+        remarks = list[str]()
+        if decimal in column.marks and column.folded.count():
+            values = _numbers(column, decimal, typed, remarks)
+        elif column.folded.count() and column.folded.dropna().isin(list(TRUTH)).all():
+            values = column.folded.map(TRUTH)
+        else:
+            values = _words(column, typed, remarks)
+        if len(errors := column.labels[column.labels.isin(SPREADSHEET_ERRORS) & values.isna()]):
+            remarks.append(f"holds the error {errors.iloc[0]}, which was read as missing")
+        notes += [f"Column {name!r} {remark}." for remark in remarks]
+        read[name] = pd.Series(values.array.take(column.places), text.index, name=name)
+    return read
 
 
-def _cleaned(values: pd.Series) -> pd.Series:
-    if not values.str.isascii().all():
-        values = values.str.normalize("NFC").str.translate(_PLAIN_SIGNS)
-    text = values.str.strip().str.lower()
-    return text.mask(text.isin(_MISSING))
+def as_labels(column: pd.Series, typed: bool) -> pd.Series:
+    """Text as it is, but for outer spaces and missing values."""
+    labels = column.astype("str").str.strip()
+    return labels.mask(labels.isin([""] if typed else ["", *_MISSING_AMONG_WORDS]))
+
+
+def _examined(column: pd.Series) -> _Text:
+    places, distinct = pd.factorize(column.astype("str").fillna(""))
+    labels = pd.Series(distinct).str.strip()
+    folded = labels.str.lower()
+    if not labels.str.isascii().all():
+        labels, folded = labels.str.normalize("NFC"), folded.str.translate(_PLAIN_SIGNS)
+    folded = folded.mask(folded.isin(MISSING_AMONG_NUMBERS))
+    observed = folded.dropna()
+    # The first few values rule out a mark in nearly every column.
+    marks = [mark for mark in ".," if _reads_as(observed[:100], mark) and _reads_as(observed, mark)]
+    return _Text(places, labels, folded, marks)
 
 
 def _reads_as(values: pd.Series, decimal: str) -> bool:
-    whole = rf"(\d+|[1-9]\d{{0,2}}({_GROUPING[decimal]}\d{{3}})+)"
-    return bool(
-        values.str.fullmatch(rf"[+-]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?|inf)").all()
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({_GROUPING[decimal]}[0-9]{{3}})+)"
+    number = rf"[+-]?(({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
+    return bool(values.str.fullmatch(number).all())
+
+
+def _numbers(column: _Text, decimal: str, typed: bool, remarks: list[str]) -> pd.Series:
+    """Doubles, unless they would lose what tells codes apart."""
+    plain = column.folded.str.replace(rf"^\+|{_GROUPING[decimal]}", "", regex=True)
+    numbers = (
+        (plain if decimal == "." else plain.str.replace(",", "."))
+        .astype("float64[pyarrow]")
+        .astype("float64")
     )
+    ascending = np.sort(numbers.to_numpy())
+    repeated = ascending[1:][ascending[1:] == ascending[:-1]]
+    alike = plain[numbers.isin(repeated[repeated != 0])].drop_duplicates()
+    alike = alike[numbers[alike.index].duplicated(keep=False)]
+    too_long = numbers.abs().max() >= LARGEST_EXACT_INTEGER
+    if too_long or typed or len(alike):
+        padded = (plain if typed else alike).str.match("0[0-9]").any()
+        if (too_long or padded) and plain.dropna().str.fullmatch("[0-9]+").all():
+            remarks.append(
+                f"holds codes with {'many digits' if too_long else 'leading zeros'}, which were kept as labels"
+            )
+            return plain.astype("category")
+    alike = alike[numbers[alike.index] % 1 != 0]  # 1.1 and 1.10 may be two codes, but hardly 1 and 1.0
+    if len(alike):
+        first, second = column.labels[alike.index[numbers[alike.index] == numbers[alike.index[0]]]][:2]
+        remarks.append(f"holds both {first!r} and {second!r}, which were read as the same number")
+    elif typed:
+        remarks.append("has numbers stored as text, which were read as numbers")
+    return numbers
 
 
-def _decimal_mark(levels: dict[str, pd.Series], marks: dict[str, list[str]], usual: str | None) -> str:
-    proofs = {readings[0]: name for name, readings in marks.items() if len(readings) == 1}
+def _words(column: _Text, typed: bool, remarks: list[str]) -> pd.Series:
+    labels = as_labels(column.labels, typed)
+    if not typed and (column.folded.count() == 0 or column.folded.dropna().str.match(r"\W*\d").mean() > 0.5):
+        labels = labels.mask(column.folded.isna())  # dates, or numbers with an open end
+    distinct = labels.dropna().drop_duplicates()
+    folded = distinct.str.lower()
+    if len(twins := folded[folded.duplicated()]):
+        first, second = distinct[folded == twins.iloc[0]][:2]
+        remarks.append(f"holds both {first!r} and {second!r}, which were kept apart")
+    if (
+        not typed
+        and (column.labels == "NA").any()
+        and len(distinct)
+        and distinct.str.fullmatch("[A-Z]{2}").all()
+    ):
+        remarks.append("holds 'NA', which was read as missing and not as a code")
+    return labels
+
+
+def _decimal_mark(columns: dict[str, _Text], usual: str | None) -> str:
+    proofs = {column.marks[0]: name for name, column in columns.items() if len(column.marks) == 1}
     if len(proofs) == 2:
         raise ValueError(
             f"column {proofs['.']!r} has decimal points and column {proofs[',']!r} decimal commas. Use one of them"
         )
     if proofs:
         return next(iter(proofs))
-    for name, values in levels.items():
-        doubtful = values[values.str.contains("," if usual else "[.,]")] if marks[name] else values[:0]
-        if len(doubtful):
+    for name, column in columns.items():
+        if column.marks and len(
+            doubtful := column.folded[column.folded.str.contains("," if usual else "[.,]")]
+        ):
             raise ValueError(
                 f"{doubtful.iloc[0]!r} in column {name!r} could have a decimal mark or a thousands separator. "
                 "Pass --decimal point or --decimal comma"

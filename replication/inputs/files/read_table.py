@@ -1,150 +1,187 @@
 """A user's data file as a table. What is ambiguous is an error that names the cause."""
 
 import csv
-import io
+import lzma
 import struct
 import zipfile
-from collections import Counter
-from collections.abc import Sequence
-from itertools import islice
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow
-import pyarrow.csv
 
-from replication.inputs.columns import is_text
-from replication.inputs.files.numbers import typed_columns
+from replication.inputs.columns import (
+    LARGEST_EXACT_INTEGER,
+    NUMBERS,
+    as_doubles,
+    as_numbers,
+    is_text,
+    kind_of,
+)
+from replication.inputs.files.cells import MOST_BYTES, Cells
+from replication.inputs.files.labels import with_labels
+from replication.inputs.files.numbers import as_labels, typed_columns
+from replication.inputs.missing_codes import blank_codes, describe_blanked, read_codes, refuse_codes
+from replication.inputs.names import choose_columns, find_column
 
-MAX_BYTES = 2**30
-# In order of preference: a comma in a file of semicolons is a decimal mark, and a space may be anywhere.
-_SEPARATORS = "\t;|, "
-_SAMPLED_LINES = 200
-_NUMBER = r"[+-]?[\d.,]*\d([eE][+-]?\d+)?"
+DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
+FORMATS = {
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"], "labelled"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
+    **dict.fromkeys([".rds", ".rdata", ".rda"], "r"),
+}
+_UNREADABLE = (ValueError, LookupError, EOFError, OSError, csv.Error, struct.error, pyarrow.ArrowException)
+_NOT_UNPACKED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
+
+
+class FileOptions(NamedTuple):
+    encoding: str | None = None
+    decimal: str | None = None  # "." or ","
+    sheet: str | None = None
+    missing: Any = ()
 
 
 def read_table(
-    path: Path, encoding: str, decimal: str | None, sheet: str | None
+    path: Path,
+    options: FileOptions,
+    roles: Mapping[str, str | None] = {},
+    covariates: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The table, with its data rows numbered from 1, and notes on how it was read."""
-    if not path.is_file():
-        raise ValueError(f"{path} is not a file")
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(
-            f"{path} is larger than the limit of {MAX_BYTES >> 30} GB. Save fewer rows or columns"
-        )
-    suffix, notes = path.suffix.lower(), list[str]()
+    """The table, with its data rows numbered from 1, and notes on how it was read.
+
+    Only the covariates and the columns with `roles` are interpreted, so a fault in another one stops nothing.
+    """
+    with naming(path):
+        cells = read_cells(path, options)
+        frame = _filled_part(cells)
+        names = {role: find_column(frame, name, role) for role, name in roles.items() if name is not None}
+        used = list(dict.fromkeys([*choose_columns(frame, covariates, exclude), *names.values()]))
+        if faulty := [name for name in used if name in cells.faults]:
+            raise ValueError(f"column {faulty[0]!r} {cells.faults[faulty[0]]}")
+        return _interpreted(frame, cells, used, names, options), cells.notes
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Whatever goes wrong with a file becomes a ValueError that names it."""
     try:
-        if suffix in (".parquet", ".pq"):
-            frame = _with_numbers(pd.read_parquet(path), decimal, notes)
-        elif suffix == ".dta":
-            frame = _with_numbers(pd.read_stata(path, convert_categoricals=False), decimal, notes)
-        elif suffix in (".xlsx", ".xlsm"):
-            frame = _with_numbers(_read_sheet(path, sheet, notes), decimal, notes)
-        elif suffix in (".xls", ".ods", ".sav", ".rds", ".rdata", ".sas7bdat", ".gz", ".zip"):
-            raise ValueError("this format is not read. Save it as .csv, .xlsx, .dta or .parquet")
-        else:
-            frame = _read_delimited(path.read_text(encoding), decimal, notes)
-    except UnicodeError:
+        yield
+    except UnicodeError as error:
         raise ValueError(
-            f"{path} is not in the encoding {encoding.removesuffix('-sig')}. Save it as UTF-8, or pass --encoding "
-            "(such as cp1252 or utf-16)"
+            f"{path} is not in the encoding {getattr(error, 'encoding', 'given')}. Save it as UTF-8, or pass "
+            "--encoding (such as cp1252 or utf-16)"
         ) from None
-    except (
-        ValueError,
-        LookupError,
-        csv.Error,
-        zipfile.BadZipFile,
-        struct.error,
-        pyarrow.ArrowException,
-    ) as error:
-        raise ValueError(f"{path}: {error}") from None
-    frame = frame.dropna(how="all")
-    frame = frame.drop(
-        columns=[name for name in frame if name.startswith("unnamed ") and frame[name].isna().all()]
-    )
-    if frame.empty:
-        raise ValueError(f"{path} has no rows of data")
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), notes
-
-
-def _read_delimited(text: str, decimal: str | None, notes: list[str]) -> pd.DataFrame:
-    if "\0" in text:
-        raise ValueError("it is not plain text. If its encoding is UTF-16, pass --encoding utf-16")
-    lines = io.StringIO(text)
-    sample = list(islice(lines, _SAMPLED_LINES))
-    separator = max(
-        _SEPARATORS, key=lambda candidate: _regularity(list(csv.reader(sample, delimiter=candidate)))
-    )
-    place, header = _header(list(csv.reader(sample, delimiter=separator)), notes)
-    lines.seek(0)
-    next(islice(csv.reader(lines, delimiter=separator), place, None))  # leaves `lines` at the data
-
-    def on_ragged(row: Any) -> str:
-        return "error" if row.text.strip(f' \t"{separator}') else "skip"
-
-    body = pyarrow.csv.read_csv(
-        pyarrow.py_buffer((lines.read() + "\n").encode()),
-        pyarrow.csv.ReadOptions(column_names=header, use_threads=False),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header, pyarrow.string())),
-    )
-    return typed_columns(body.to_pandas(), decimal, usual="." if separator == "," else None)
-
-
-def _regularity(rows: list[list[str]]) -> float:
-    """The share of filled rows that have the most common number of fields, if that is above one."""
-    widths = Counter(len(row) for row in rows if "".join(row).strip())
-    width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
-    return count / widths.total() if width > 1 else 0
-
-
-def _header(rows: Sequence[Sequence[str]], notes: list[str]) -> tuple[int, list[str]]:
-    """The place and the names of the first row that is as wide as the data and mostly filled."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if not any(filled):
-        raise ValueError("it is empty")
-    widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
-    width = max(widths, key=lambda candidate: (widths[candidate], candidate))
-    widest = max(count for row, count in zip(rows, filled, strict=True) if len(row) == width)
-    place = next(i for i, row in enumerate(rows) if len(row) == width and filled[i] > widest / 2)
-    names = pd.Series([cell.strip() for cell in rows[place]], dtype="str")
-    if names.str.fullmatch(_NUMBER).sum() >= filled[place] / 2:
+    except MemoryError:
         raise ValueError(
-            f"the first row with {width} fields, row {place + 1}, holds numbers and not column names. "
-            "The table needs a header with a name for each column"
-        )
-    if (repeated := names[names.duplicated() & (names != "")]).size:
-        raise ValueError(f"the header, row {place + 1}, has more than one column named {repeated.iloc[0]!r}")
-    if any(filled[:place]):
-        notes.append(f"The header is in row {place + 1}; the text above it was skipped.")
-    return place, [name or f"unnamed {number}" for number, name in enumerate(names, start=1)]
+            f"{path} does not fit in this machine's free memory. Save fewer rows or columns"
+        ) from None
+    except (*_UNREADABLE, *_NOT_UNPACKED) as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
-def _read_sheet(path: Path, sheet: str | None, notes: list[str]) -> pd.DataFrame:
-    grids = pd.read_excel(
-        path, sheet and [sheet], header=None, dtype=object, na_filter=False, engine="openpyxl"
-    )
-    name, grid = max(grids.items(), key=lambda item: item[1].size)
-    if len(grids) > 1:
-        notes.append(f"The largest sheet, {name!r}, was read; --sheet names another.")
-    place, names = _header(grid.head(_SAMPLED_LINES).astype("str").fillna("").to_numpy().tolist(), notes)
-    cells = grid.iloc[place + 1 :].set_axis(names, axis=1)
-    return cells.mask(cells == "").infer_objects()
+def format_of(path: Path) -> str:
+    return FORMATS.get(path.suffix.lower(), "text")
 
 
-def _with_numbers(frame: pd.DataFrame, decimal: str | None, notes: list[str]) -> pd.DataFrame:
-    """Treat the text columns of a typed format as those of a CSV file are treated."""
-    frame = frame.rename(columns=str)
-    text = [name for name, column in frame.items() if is_text(column)]
-    typed = typed_columns(frame[text], decimal, usual=".")
-    for name, column in typed.items():
-        if column.dtype.kind == "f" and frame[name].map(_is_numeral).any():
-            notes.append(f"Column {name!r} has numbers stored as text, which were read as numbers.")
-        frame[name] = column
-    return frame
+def read_cells(path: Path, options: FileOptions) -> Cells:
+    if not path.is_file():
+        raise ValueError("there is no such file")
+    if not path.stat().st_size:
+        raise ValueError("it is empty")
+    if path.stat().st_size > MOST_BYTES:
+        raise ValueError(f"it is larger than the limit of {MOST_BYTES >> 30} GB. Save fewer rows or columns")
+    # Each format's library loads only when it is needed.
+    if format_of(path) == "text":
+        from replication.inputs.files.delimited import COMPRESSIONS, read_delimited
+
+        if path.suffix.lower() in COMPRESSIONS and format_of(path.with_suffix("")) != "text":
+            raise ValueError("only text is read in compressed form. Unpack it first")
+        return read_delimited(path, options.encoding or "utf-8")
+    if format_of(path) == "workbook":
+        from replication.inputs.files.workbooks import read_workbook
+
+        return read_workbook(path, options.sheet)
+    from replication.inputs.files.statistical import read_labelled, read_parquet, read_r
+
+    if format_of(path) == "parquet":
+        return read_parquet(path)
+    return (read_r if format_of(path) == "r" else read_labelled)(path, options.encoding)
 
 
-def _is_numeral(cell: object) -> bool:
-    return isinstance(cell, str) and any(map(str.isdigit, cell))
+def _filled_part(cells: Cells) -> pd.DataFrame:
+    """Without row names, empty rows, and empty columns that have no name."""
+    frame = cells.frame.drop(columns=[cells.row_names] if cells.row_names else [])
+    if cells.row_names:
+        cells.notes.append("The first column has no name and labels each row, so it was read as row names.")
+    empty = np.ones(len(frame), bool)
+    for name, column in frame.items():
+        if empty.any():
+            empty[empty] = _is_blank(column[empty])
+        if name.startswith("unnamed ") and _is_blank(column).all():
+            frame = frame.drop(columns=name)
+    frame = frame[~empty] if empty.any() else frame
+    if frame.empty:
+        raise ValueError("it has no rows of data")
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def _is_blank(column: pd.Series) -> Any:
+    return (as_labels(column, typed=True) if column.dtype == "str" else column).isna().to_numpy()
+
+
+def _interpreted(
+    frame: pd.DataFrame, cells: Cells, used: list[str], names: dict[str, str], options: FileOptions
+) -> pd.DataFrame:
+    declared = read_codes(options.missing, frame)
+    # Words such as "refused" must go before a column can be numbers, and "-99.0" is -99 only after that.
+    frame, blanked = blank_codes(frame, declared)
+    clusters = names.get("clusters")
+    text = [name for name in used if is_text(frame[name])]
+    if clusters in text:
+        text.remove(clusters)
+        frame[clusters] = as_labels(frame[clusters], cells.typed)
+    typed = typed_columns(frame[text], options.decimal, cells.usual_decimal, cells.typed, cells.notes)
+    frame = pd.DataFrame({name: typed.get(name, column) for name, column in frame.items()}, copy=False)
+    for name in used:
+        if name != clusters and name not in typed:
+            frame[name] = _plain_numbers(frame[name])
+    frame, later = blank_codes(frame, declared)
+    cells.notes += describe_blanked(blanked + later)
+
+    for name in (name for name in used if name in cells.value_labels and name != clusters):
+        labels, is_outcome = cells.value_labels[name], name == names.get("outcome")
+        role = next((role for role, column in names.items() if column == name), None)
+        if role and not declared.complete and kind_of(frame[name]) == NUMBERS:
+            refuse_codes(as_doubles(as_numbers(frame[name], NUMBERS)), role, name, labels)
+        frame[name] = with_labels(frame[name], labels, name in cells.ordinal, numeric=is_outcome)
+    return _without_totals(frame, cells.notes)
+
+
+def _plain_numbers(column: pd.Series) -> pd.Series:
+    """Decimals and nullable integers as doubles, and integers that those would round as labels."""
+    if (
+        isinstance(column.dtype, pd.CategoricalDtype)
+        or kind_of(column) != NUMBERS
+        or column.dtype.kind == "f"
+    ):
+        return column
+    numbers = as_doubles(as_numbers(column, NUMBERS))
+    if np.nanmax(np.abs(numbers)) >= LARGEST_EXACT_INTEGER:
+        return column.astype("str").astype("category")
+    return pd.Series(numbers, column.index)
+
+
+def _without_totals(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    numbers = frame.select_dtypes("float")
+    last, sums = numbers.iloc[-1].dropna(), numbers.iloc[:-1].sum()
+    varied = (numbers.iloc[:-1].fillna(0) != 0).sum()[last.index] > 10
+    if varied.sum() < 2 or not np.allclose(last[varied], sums[last.index][varied], rtol=1e-4, atol=0):
+        return frame
+    notes.append("The last row holds the sums of the others, so it was left out.")
+    return frame.iloc[:-1]

@@ -1,0 +1,118 @@
+"""Delimited text, plain or compressed, as cells of text."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import clevercsv
+import pyarrow
+import pyarrow.csv
+
+from replication.inputs.files.cells import MOST_BYTES, Cells, refuse_too_many
+from replication.inputs.files.header import SAMPLED_ROWS, Header, find_header, row_names
+
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SEPARATORS = [",", ";", "\t", "|", " "]
+_SNIFFED_CHARACTERS, _FEWEST_SNIFFED_LINES = 20_000, 5
+
+
+class Layout(NamedTuple):
+    separator: str
+    quote: str
+    escape: str | None
+    header: Header
+    body: memoryview  # in UTF-8
+
+
+def read_delimited(path: Path, encoding: str) -> Cells:
+    return cells_of(read_layout(path, encoding))
+
+
+def read_layout(path: Path, encoding: str) -> Layout:
+    with _unpacked(path) as file:
+        content = file.read(MOST_BYTES + 1)
+    if len(content) > MOST_BYTES:
+        raise ValueError(
+            f"unpacked, it is larger than the limit of {MOST_BYTES >> 30} GB. Save fewer rows or columns"
+        )
+    content = content.decode(encoding).removeprefix("\ufeff").encode() + b"\n"
+    _refuse_nul(content)
+    lines = list(islice(_lines(content), SAMPLED_ROWS))
+    separator, quote, escape = _dialect(lines)
+    reader = csv.reader(_lines(content), delimiter=separator, quotechar=quote, escapechar=escape)
+    rows, ends = zip(*((row, reader.line_num) for row in islice(reader, SAMPLED_ROWS)), strict=True)
+    header = find_header(rows)
+    start = sum(len(line.encode()) for line in islice(_lines(content), ends[header.first_data_row - 1]))
+    return Layout(separator, quote, escape, header, memoryview(content)[start:])
+
+
+def cells_of(layout: Layout) -> Cells:
+    names = layout.header.names
+
+    def on_ragged(row: Any) -> str:
+        return "error" if row.text.strip(f' \t"{layout.separator}') else "skip"
+
+    if not any(bytes(layout.body[:4096]).strip()) and len(layout.body) <= 4096:
+        raise ValueError("it has no rows of data")
+    batches = pyarrow.csv.open_csv(
+        pyarrow.py_buffer(layout.body),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.separator,
+            quote_char=layout.quote,
+            escape_char=layout.escape or False,
+            newlines_in_values=True,
+            invalid_row_handler=on_ragged,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.large_string())),
+    )
+    read, rows = [], 0
+    for batch in batches:
+        read.append(batch)
+        refuse_too_many(rows := rows + len(batch), len(names))
+    frame = pyarrow.Table.from_batches(read, batches.schema).to_pandas()
+    usual = "." if layout.separator == "," else None
+    return Cells(frame, False, usual, row_names=row_names(frame), notes=layout.header.notes)
+
+
+def _unpacked(path: Path) -> IO[bytes]:
+    if path.suffix.lower() != ".zip":
+        return COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb")
+    with zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
+        if len(members) != 1 or not members[0].lower().endswith((".csv", ".tsv", ".tab", ".txt")):
+            raise ValueError(f"it holds {members[:5]} and not one text file. Unpack the file that you want")
+        return archive.open(members[0])
+
+
+def _lines(content: bytes) -> IO[str]:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+
+
+def _refuse_nul(content: bytes) -> None:
+    if (place := content.find(b"\0")) < 0:
+        return
+    if 0 < len(alternate := content[place:200:2]) < 1.2 * alternate.count(b"\0") and place < 2:
+        raise ValueError(
+            "every second byte is NUL, as in UTF-16. If that is its encoding, pass --encoding utf-16"
+        )
+    line = content.count(b"\n", 0, place) + 1
+    raise ValueError(f"line {line:,} holds a NUL byte, so the file is damaged or is not text")
+
+
+def _dialect(lines: list[str]) -> tuple[str, str, str | None]:
+    lines = [line.rstrip("\r\n") for line in lines if line.strip()]
+    count = max(_FEWEST_SNIFFED_LINES, _SNIFFED_CHARACTERS // max(map(len, lines), default=1))
+    found = clevercsv.Sniffer().sniff("\n".join(lines[:count]), _SEPARATORS) if lines else None
+    if found is None and lines:
+        raise ValueError("its separator is unclear. Save it with commas between the fields")
+    if found is None:
+        return ",", '"', None
+    return found.delimiter or ",", found.quotechar or '"', "\\" if found.escapechar == "\\" else None
