@@ -8,15 +8,17 @@ from typing import Any
 import pandas as pd
 
 from replication.auditing.redundancy import NearCopy, Redundancy
+from replication.auditing.tables import NEAR
 from replication.wording import printable, significant
 
 _LEVEL = 0.05
 _MOST_LISTED = 10
+_REMOVED = {"reduced_default": "redundant columns", NEAR: "near copies"}
 
 
 @dataclass(repr=False)
 class Audit:
-    """The three tables are empty if no column is redundant."""
+    """The three tables are empty if no column is redundant or a near copy."""
 
     redundancy: Redundancy
     notes: list[str]
@@ -61,27 +63,63 @@ class Audit:
         }
 
     def _results(self) -> list[str]:
-        seed, reduced = self.comparisons.loc["full"], self.comparisons.loc["reduced_default"]
-        by_variant, settings = self.fits.groupby("variant")[["estimate", "se"]].mean(), self.settings
-        full, remedy = by_variant.loc["full"], by_variant.loc["class_sampled"]
-        p = reduced["effect_change_p"]
-        verdict = (
-            "The redundant columns move individual effects more than the seed does"
-            if p <= _LEVEL
-            else "There is no evidence that the redundant columns move individual effects more than the seed does"
+        sentences, fitted, rows = [self._estimator()], len(self.row_effects), self.settings["rows"]
+        if fitted < rows:
+            sentences.append(
+                f"All that follows is of a random {fitted:,} of the {rows:,} rows. Trees on more rows are deeper, and "
+                f"may mind copies less. To use all, pass --max-rows {rows} (in Python, max_rows)."
+            )
+        sentences.append(self._averages())
+        for name, removed in _REMOVED.items():
+            if name in self.comparisons.index:
+                sentences += self._changes(self.comparisons.loc[name], removed)
+        return sentences
+
+    def _estimator(self) -> str:
+        shown = self.comparisons[self.comparisons.index.isin(["full", *_REMOVED])].dropna(subset="mtry")
+        budgets = [
+            f"{row['mtry']:.0f} of {row['columns']:.0f} "
+            + (f"without the {_REMOVED[name]}" if name in _REMOVED else "columns")
+            for name, row in shown.iterrows()
+        ]
+        mtry = (
+            f", whose mtry is {', and '.join(budgets)}. Another estimator or mtry may move more or less"
+            if budgets
+            else ""
         )
+        return f"This audit is of {self.settings['description']}{mtry}."
+
+    def _averages(self) -> str:
+        settings, means = self.settings, self.fits.groupby("variant")[["estimate", "se"]].mean()
+        (estimate, se), estimand = means.loc["full"], settings["estimand"].upper()
+        error = "a plain mean of the effects" if pd.isna(se) else f"standard error {significant(se, 3)}"
+        settings_of = {name: f"without the {removed}" for name, removed in _REMOVED.items()}
+        others = [
+            f"{significant(means.loc[name, 'estimate'], 4)} {words}"
+            for name, words in (
+                settings_of | {"class_sampled": "with class sampling, whose forest ignores copies"}
+            ).items()
+            if name in means.index
+        ]
+        listed = ", ".join([f"{significant(estimate, 4)} ({error}) with all columns", *others[:-1]])
+        return f"The {estimand} of {settings['treatment']!r} on {settings['outcome']!r} is {listed}, and {others[-1]}."
+
+    def _changes(self, row: pd.Series, removed: str) -> list[str]:
+        """Each figure stands beside the one that its own test compares it with."""
+        settings, p = self.settings, row["effect_change_p"]
+        spread = self.row_effects.filter(regex=r"^full_").std().mean()
+        moved = p <= _LEVEL and row["effect_change"] > row["effect_change_seed"]
+        verdict = f"The {removed} move" if moved else f"There is no evidence that the {removed} move"
         return [
-            f"The {settings['estimand'].upper()} of {settings['treatment']!r} on {settings['outcome']!r} is "
-            f"{significant(full['estimate'], 4)} (standard error {significant(full['se'], 3)}) with all columns, "
-            f"{significant(reduced['estimate'], 4)} with one for each class, "
-            f"and {significant(remedy['estimate'], 4)} with class sampling, whose forest ignores copies.",
-            f"From fit to fit, removing the copies moves it by {significant(reduced['estimate_change'], 2)}, "
-            f"and another seed by {significant(seed['estimate_change'], 2)}.",
-            f"Removing them flips the sign of {reduced['sign_flips']:.1%} of the {settings['rows']:,} individual "
-            f"effects, and another seed {seed['sign_flips']:.1%}.",
-            f"Of the top {100 * settings['top']:g}% by effect, {reduced['top_overlap']:.1%} stay on top without the "
-            f"copies, and {seed['top_overlap']:.1%} with another seed.",
-            f"{verdict} (permutation test over {settings['seeds']} seeds each, p = {p:.3f}).",
+            f"{verdict} individual effects more than the seed does: by {significant(row['effect_change'], 3)} against "
+            f"{significant(row['effect_change_seed'], 3)} in root mean square, where the effects' standard deviation "
+            f"is {significant(spread, 3)} (permutation test over {settings['seeds']} seeds each, p = {p:.3f}).",
+            f"Removing them flips the sign of {row['sign_flips']:.1%} of the {len(self.row_effects):,} individual "
+            f"effects, and another seed {row['sign_flips_seed']:.1%} (p = {row['sign_flips_p']:.3f}).",
+            f"From fit to fit, it moves the average by {significant(row['estimate_change'], 2)}, "
+            f"and another seed by {significant(row['estimate_change_seed'], 2)} (p = {row['estimate_change_p']:.3f}).",
+            f"Of the top {100 * settings['top']:g}% by effect, {row['top_overlap']:.1%} stay on top without them, "
+            f"and {row['top_overlap_seed']:.1%} with another seed.",
         ]
 
 

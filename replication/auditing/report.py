@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from replication.auditing.class_tables import redundancy_tables
 from replication.auditing.findings import Audit
-from replication.auditing.variants import VARIANTS
+from replication.auditing.tables import LABELS
 from replication.files import write_json
 from replication.frames import write_frame
 from replication.inference.estimate import CRITICAL_VALUE
@@ -20,7 +20,6 @@ from replication.wording import significant
 
 RESULT_FILES = ("effects.csv", "fits.csv", "comparisons.csv", "effects.png", "estimates.png")
 AUDIT_FILES = ("audit.json", "report.html", *RESULT_FILES)
-_LABELS = {name: variant.label for name, variant in VARIANTS.items()} | {"class_sampled": "Class sampling"}
 
 
 @rc_context()  # our style must not reach the figures that the user draws afterwards
@@ -54,13 +53,16 @@ def _results(found: Audit, folder: Path) -> Section:
     save_figure(_effects(found), folder / "effects.png")
     save_figure(_estimates(found), folder / "estimates.png")
     settings = found.settings
-    held = "folds and Riesz representer" if settings["estimator"] == "dml" else "nuisance estimates"
     design = (
-        f"Each variant was fitted at {settings['seeds']} seeds, with {settings['trees']:,} trees a forest that sample "
-        f"columns, and the same {held}. A reduced variant keeps the first column of each class. Its number of "
-        "candidates (mtry) is recomputed or held fixed. Canonical ranks give all columns of a class the same values, "
-        "so that only the sampling differs."
+        f"Each variant was fitted at {settings['seeds']} seeds, with the same {settings['held_fixed']}. A reduced "
+        "variant keeps the first column of each class, and no coarsening."
     )
+    if "canonical_full" in found.comparisons.index:
+        design += (
+            f" Each forest has {settings['trees']:,} trees, which sample columns. The number of candidates (mtry) is "
+            "recomputed or held fixed. Canonical ranks give all columns of a class the same values, so that only the "
+            "sampling differs."
+        )
     return Section(
         "Representation against seed",
         [
@@ -69,7 +71,9 @@ def _results(found: Audit, folder: Path) -> Section:
             Picture(
                 folder / "effects.png", "Each row's effect in the first full fit, against two other fits."
             ),
-            Picture(folder / "estimates.png", "Each fit's average effect, with its 95% interval."),
+            Picture(
+                folder / "estimates.png", "Each fit's average effect, with its 95% interval if it has one."
+            ),
         ],
     )
 
@@ -77,7 +81,7 @@ def _results(found: Audit, folder: Path) -> Section:
 def _comparison_table(found: Audit) -> Table:
     changes, designs = [], []
     for name, row in found.comparisons.iterrows():
-        label = _LABELS[name] + (": another seed" if VARIANTS[name].baseline == name else "")
+        label = LABELS[name] + (": another seed" if np.isnan(row["effect_change_p"]) else "")
         shown = {key: significant(row[key], 2) for key in ("estimate_change", "effect_change")}
         shown["sign_flips"] = f"{row['sign_flips']:.1%}"
         cells = [
@@ -85,7 +89,9 @@ def _comparison_table(found: Audit) -> Table:
         ]
         changes.append([label, *cells, f"{row['top_overlap']:.1%}"])
         sizes = f"{row['columns']:.0f}", f"{row['mtry']:.0f}", f"{row['access_depth_index']:.2f}"
-        designs.append([_LABELS[name], *sizes, significant(row["estimate"], 4)])
+        designs.append(
+            [LABELS[name], *(size.replace("nan", "–") for size in sizes), significant(row["estimate"], 4)]
+        )
     headings = ["Variant", "Estimate", "Individual effects (RMS)", "Sign flips", "Top set kept"]
     return Table(
         "Changes from the full variant",
@@ -95,7 +101,8 @@ def _comparison_table(found: Audit) -> Table:
                 designs, columns=["Variant", "Columns", "mtry", "Access-depth index", "Estimate"]
             ),
         },
-        "Canonical variants are compared with each other. A small p-value says that the variant moves results more "
+        "Canonical variants are compared with each other, and the variant without near copies with the reduced one, "
+        "if there is one. A small p-value says that the variant moves results more "
         "than seeds do; it does not say that the move is large. The access-depth index is about the number of times "
         "that a path is offered a covariate with a single column. Near or below one, the forest misses much of it.",
     )
@@ -104,7 +111,7 @@ def _comparison_table(found: Audit) -> Table:
 def _effects(found: Audit) -> Figure:
     figure, both = panels(1, 2, height=4, sharex=True, sharey=True)
     full = found.row_effects["full_1"].to_numpy()
-    others = {"full_2": "Another seed", "reduced_default_1": "Without the copies"}
+    others = {"full_2": "Another seed", f"{found.comparisons.index[1]}_1": "Without the copies"}
     for axes, (column, label) in zip(both, others.items(), strict=True):
         other = found.row_effects[column].to_numpy()
         plot_sign_changes(axes, full, other, label)
@@ -128,7 +135,8 @@ def _estimates(found: Audit) -> Figure:
             lw=0.8,
             c=colour,
         )
-    axes.set_yticks(range(len(_LABELS)), _LABELS.values())
+    labels = [LABELS[name] for name in found.fits["variant"].unique()]
+    axes.set_yticks(range(len(labels)), labels)
     axes.invert_yaxis()
     axes.set_xlabel(found.settings["estimand"].upper())
     return figure

@@ -1,6 +1,7 @@
 """The `replication` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
 import argparse
+import shlex
 import subprocess
 import sys
 from collections.abc import Callable
@@ -85,7 +86,16 @@ def _add_user_data_commands(commands: Any) -> None:
     add("--out", required=True, type=Path, metavar="DIR", help="for audit.json, CSV files and report.html")
     add("--clusters", metavar="COLUMN", help="keep these groups whole, and cluster the errors")
     add("--drop-incomplete", action="store_true", help="leave out rows without outcome, treatment or cluster")
-    add("--estimator", choices=["dml", "causal-forest"], default="dml", help="default dml")
+    choose = audit.add_mutually_exclusive_group().add_argument
+    choose("--estimator", choices=["dml", "causal-forest"], default="dml", help="default dml")
+    choose(
+        "--command",
+        dest="estimator",
+        type=shlex.split,
+        metavar="'PROGRAM ...'",
+        help="your own estimator, run with three more arguments: a data file, a file for the effects, a seed",
+    )
+    add("--max-rows", type=_at_least(1), metavar="N", help="default 10000, or all with --command")
     add("--estimand", choices=["atet", "ate"], default="atet", type=str.lower, help="default atet")
     add("--seeds", type=_at_least(4), default=5, metavar="N", help="fits of each variant (default 5)")
     add("--trees", type=_at_least(1), metavar="N", help="default 500, or 2000 for a causal forest")

@@ -54,6 +54,7 @@ def audit_file(options: argparse.Namespace) -> None:
         estimand=options.estimand,
         n_seeds=options.seeds,
         n_estimators=options.trees,
+        max_rows=options.max_rows,
         top=options.top,
         n_jobs=options.cores,
         random_state=options.seed,
