@@ -104,13 +104,29 @@ def _add_user_data_commands(commands: Any) -> None:
     add("--cores", type=_cores, default=-1, metavar="N", help="default all")
     add("--quiet", action="store_true", help="show no progress bar")
 
+    reduce = commands.add_parser("reduce", help="write a data file without its redundant columns")
+    reduce.set_defaults(handler=_reduce)
+    reduce.add_argument("--out", required=True, type=Path, metavar="FILE", help="in FILE's format, or .csv")
+    reduce.add_argument(
+        "--keep",
+        "--exclude",
+        dest="exclude",
+        nargs="+",
+        default=[],
+        metavar="X",
+        help="columns that are not covariates, such as the outcome",
+    )
     for command in (classes, audit):
+        command.add_argument(
+            "--exclude", nargs="+", default=[], metavar="X", help="columns that are not covariates"
+        )
+
+    for command in (classes, audit, reduce):
         add = command.add_argument
         add(
             "file", type=Path, metavar="FILE", help="delimited text, or Stata, SPSS, SAS, R, Excel or Parquet"
         )
         add("--covariates", nargs="+", metavar="X", help="default: every column that can be one")
-        add("--exclude", nargs="+", default=[], metavar="X", help="columns that are not covariates")
         add(
             "--missing",
             nargs="+",
@@ -171,4 +187,11 @@ def _audit(options: argparse.Namespace) -> int:
     from replication.cli.user_data import audit_file
 
     audit_file(options)
+    return 0
+
+
+def _reduce(options: argparse.Namespace) -> int:
+    from replication.cli.reduce_file import reduce_file
+
+    reduce_file(options)
     return 0

@@ -166,6 +166,7 @@ def strict_json(printed):
     return json.loads(printed, parse_constant=pytest.fail)
 
 
+@pytest.mark.slow
 def test_json_parses_for_near_copies_and_every_type_of_column(tmp_path, capsys):
     rng = np.random.default_rng(1)
     female, count = rng.integers(2, size=600), pd.Series(rng.integers(1, 9, 600))

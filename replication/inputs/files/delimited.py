@@ -1,6 +1,7 @@
 """Delimited text, plain or compressed, as cells of text."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -29,6 +30,7 @@ class Layout(NamedTuple):
     escape: str | None
     header: Header
     body: memoryview  # in UTF-8
+    marked: bool  # by a byte-order mark
 
 
 def read_delimited(path: Path, encoding: str) -> Cells:
@@ -42,6 +44,7 @@ def read_layout(path: Path, encoding: str) -> Layout:
         raise ValueError(
             f"unpacked, it is larger than the limit of {MOST_BYTES >> 30} GB. Save fewer rows or columns"
         )
+    marked = content.startswith(codecs.BOM_UTF8)
     content = content.decode(encoding).removeprefix("\ufeff").encode() + b"\n"
     _refuse_nul(content)
     lines = list(islice(_lines(content), SAMPLED_ROWS))
@@ -50,7 +53,7 @@ def read_layout(path: Path, encoding: str) -> Layout:
     rows, ends = zip(*((row, reader.line_num) for row in islice(reader, SAMPLED_ROWS)), strict=True)
     header = find_header(rows)
     start = sum(len(line.encode()) for line in islice(_lines(content), ends[header.first_data_row - 1]))
-    return Layout(separator, quote, escape, header, memoryview(content)[start:])
+    return Layout(separator, quote, escape, header, memoryview(content)[start:], marked)
 
 
 def cells_of(layout: Layout) -> Cells:
@@ -59,7 +62,7 @@ def cells_of(layout: Layout) -> Cells:
     def on_ragged(row: Any) -> str:
         return "error" if row.text.strip(f' \t"{layout.separator}') else "skip"
 
-    if not any(bytes(layout.body[:4096]).strip()) and len(layout.body) <= 4096:
+    if not layout.body:
         raise ValueError("it has no rows of data")
     batches = pyarrow.csv.open_csv(
         pyarrow.py_buffer(layout.body),

@@ -19,13 +19,14 @@ Rows = Sequence[Sequence[str]]
 
 class Header(NamedTuple):
     names: list[str]
+    written: list[str | None]  # None where the header has no field
     first_data_row: int
     notes: list[str]
 
 
-def find_header(rows: Rows) -> Header:
+def find_header(written: Rows) -> Header:
     """A title may stand above the names, and group names, questions or units in the rows next to them."""
-    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [[cell.strip() for cell in row] for row in written]
     filled = [sum(map(bool, row)) for row in rows]
     if not any(filled):
         raise ValueError("it is empty")
@@ -44,9 +45,9 @@ def find_header(rows: Rows) -> Header:
                 "The table needs a header with a name for each column"
             )
         # R writes no name above its row names, and some programs end only the data rows with a separator.
-        names = rows[first - 1]
-        names = ["", *names] if any(rows[place][-1] for place in full) else [*names, ""]
-        return _checked(names, first - 1, first, filled)
+        names = written[first - 1]
+        fields = [None, *names] if any(rows[place][-1] for place in full) else [*names, None]
+        return _checked(fields, first - 1, first, filled)
 
     block = [first]
     for place in below[: _MOST_HEADER_ROWS - 1]:
@@ -54,7 +55,7 @@ def find_header(rows: Rows) -> Header:
             break
         block.append(place)
     chosen = max(block, key=lambda place: len(set(rows[place]) - {""}))
-    return _checked(rows[chosen], chosen, block[-1] + 1, filled)
+    return _checked(written[chosen], chosen, block[-1] + 1, filled)
 
 
 def _mostly_numbers(cells: list[str]) -> bool:
@@ -68,7 +69,8 @@ def _is_heading(cells: list[str]) -> bool:
     return len(observed) > 1 and not any(map(_STARTS_AS_NUMBER.match, observed))
 
 
-def _checked(names: Sequence[str], place: int, first_data_row: int, filled: list[int]) -> Header:
+def _checked(fields: Sequence[str | None], place: int, first_data_row: int, filled: list[int]) -> Header:
+    names = [(field or "").strip() for field in fields]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise ValueError(f"the header, row {place + 1}, has more than one column named {repeated[0]!r}")
     notes = (
@@ -79,7 +81,9 @@ def _checked(names: Sequence[str], place: int, first_data_row: int, filled: list
         for row in range(place + 1, first_data_row)
         if filled[row]
     ]
-    return Header([name or unnamed(number) for number, name in enumerate(names)], first_data_row, notes)
+    return Header(
+        [name or unnamed(number) for number, name in enumerate(names)], list(fields), first_data_row, notes
+    )
 
 
 def unnamed(place: int) -> str:

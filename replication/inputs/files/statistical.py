@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow
-import pyarrow.parquet
 
 from replication.inputs.files.cells import Cells, refuse_too_many
 
@@ -26,19 +24,23 @@ def readstat(path: Path, **options: Any) -> tuple[pd.DataFrame, Any]:
 
 
 def read_labelled(path: Path, encoding: str | None) -> Cells:
+    if path.suffix.lower() == ".dta" and encoding is None:
+        # pandas is many times faster and knows every kind of date, but does not say which column has which labels.
+        with pd.read_stata(path, convert_categoricals=False, iterator=True) as reader:
+            frame, has_labels = reader.read(), bool(reader.value_labels())
+        refuse_too_many(*frame.shape)
+        labels = readstat(path, metadataonly=True)[1].variable_value_labels if has_labels else {}
+        return Cells(frame, value_labels=labels)
     _, about = readstat(path, metadataonly=True, encoding=encoding)
     refuse_too_many(about.number_rows or 0, about.number_columns)
-    if path.suffix.lower() == ".dta" and encoding is None:
-        frame = pd.read_stata(
-            path, convert_categoricals=False
-        )  # many times faster, and knows every kind of date
-    else:
-        frame, about = readstat(path, dates_as_pandas_datetime=True, encoding=encoding)
+    frame, about = readstat(path, dates_as_pandas_datetime=True, encoding=encoding)
     ordinal = {name for name, measure in about.variable_measure.items() if measure == "ordinal"}
     return Cells(frame, value_labels=about.variable_value_labels, ordinal=ordinal)
 
 
 def read_parquet(path: Path) -> Cells:
+    import pyarrow.parquet
+
     about = pyarrow.parquet.read_metadata(path)
     refuse_too_many(about.num_rows, about.num_columns)
     table = pyarrow.parquet.read_table(path)

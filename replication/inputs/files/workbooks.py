@@ -63,7 +63,7 @@ def cells_of(path: Path, sheet: Sheet) -> Cells:
         has_text = column.dtype == object and any(isinstance(cell, str) for cell in column)
         columns[name] = column.map(_as_text).astype("str") if has_text else column
     frame = pd.DataFrame(columns)
-    return Cells(frame, row_names=row_names(frame), faults=_uncomputed(path, sheet), notes=notes)
+    return Cells(frame, row_names=row_names(frame), faults=uncomputed(path, sheet), notes=notes)
 
 
 def _chosen_sheet(
@@ -92,7 +92,7 @@ def _as_text(cell: Any) -> str:
     return "" if cell is None else cell.value if isinstance(cell, CellError) else str(cell)
 
 
-def _uncomputed(path: Path, sheet: Sheet) -> dict[str, str]:
+def uncomputed(path: Path, sheet: Sheet) -> dict[str, str]:
     """A program that writes formulas leaves their values out, or zero, until a spreadsheet has opened the file."""
     if path.suffix.lower() not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
         return {}
