@@ -12,6 +12,7 @@ from replication.auditing.class_tables import redundancy_tables
 from replication.auditing.findings import describe_redundancy, redundancy_as_dict
 from replication.auditing.redundancy import find_redundancy
 from replication.inputs.files.read_table import DECIMAL_MARKS, FileOptions, read_table
+from replication.inputs.missing_codes import once_blanked
 from replication.inputs.names import choose_columns
 from replication.inputs.screening import screen
 from replication.rendering.tables import Table
@@ -49,7 +50,7 @@ def audit_file(options: argparse.Namespace) -> None:
         exclude=options.exclude,
         clusters=options.clusters,
         drop_incomplete=options.drop_incomplete,
-        missing=options.missing,
+        missing=once_blanked(options.missing),
         estimator=options.estimator,
         estimand=options.estimand,
         n_seeds=options.seeds,

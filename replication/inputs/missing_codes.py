@@ -24,6 +24,22 @@ class MissingCodes(NamedTuple):
     codes: list[tuple[str | None, str]]  # the column, or None for all, and the code
     complete: bool  # the user says that there are no others
 
+    def with_labels(self, value_labels: Mapping[str, Mapping[Any, str]]) -> "MissingCodes":
+        """A declared word also stands for the values that have it as their label."""
+        labelled = [
+            (name, str(value))
+            for column, code in self.codes
+            for name, labels in value_labels.items()
+            for value, label in labels.items()
+            if column in (name, None) and label.strip().lower() == code.lower()
+        ]
+        return self._replace(codes=[*self.codes, *labelled])
+
+
+def once_blanked(missing: Any) -> list[str]:
+    """What is left to say of `missing` when its codes are gone. Blanked twice, a code of 0 would take "no" too."""
+    return ["none"] if "none" in np.ravel(missing).astype(str) else []
+
 
 def read_codes(missing: Any, frame: pd.DataFrame) -> MissingCodes:
     """From words such as -99, "refused", "income=999" and "none"."""

@@ -228,3 +228,20 @@ def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "rdata", None)
     with pytest.raises(ValueError, match=r"pip install .*\[r\]"):
         read_data(path)
+
+
+@pytest.mark.parametrize("code", [0, "not asked"])
+def test_a_code_of_zero_is_not_mistaken_for_no(tmp_path, code):
+    frame = CLEAN.assign(w=(2 - CLEAN["w"]).mask(CLEAN.index == 1, 0), said=np.resize(["yes", "no"], ROWS))
+    labels = {"w": {0: "Not asked", 1: "yes", 2: "no"}}
+    pyreadstat.write_dta(frame, tmp_path / "a.dta", variable_value_labels=labels)
+    data = read_data(tmp_path / "a.dta", "y", "w", missing=[code], drop_incomplete=True)
+    assert data.w.equals(CLEAN["w"][1:])
+    assert data.X["said"].tolist() == np.resize([0, 1], ROWS - 1).tolist()
+
+
+@pytest.mark.parametrize("clusters", [None, "town"])
+@pytest.mark.parametrize("other", ["ST. JOHN'S", "St. John’s", "St.\N{NO-BREAK SPACE}John's"])
+def test_labels_that_look_alike_are_named(tmp_path, clusters, other):
+    path = saved(CLEAN.assign(town=np.resize(["St. John's", other, "Ulm"], ROWS)), tmp_path)
+    assert f"{other!r}, which were kept apart" in read_data(path, clusters=clusters).notes[-1]

@@ -1,5 +1,6 @@
 """Columns of text as numbers, under a decimal mark that the whole file must agree on. Labels stay text."""
 
+import re
 from string import ascii_lowercase
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ MISSING_AMONG_NUMBERS = {
     *map(str.lower, _MISSING_AMONG_WORDS),
     *(f".{letter}" for letter in ascii_lowercase),
 }
+_MISSING_PATTERN = "|".join(map(re.escape, sorted(MISSING_AMONG_NUMBERS)))
 _GROUPING = {".": "[, ']", ",": "[. ']"}  # what may separate thousands, by decimal mark
 _PLAIN_SIGNS = str.maketrans("−’\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", "-'  ")
 
@@ -58,11 +60,11 @@ def typed_columns(
         if decimal in column.marks and column.folded.count():
             values = _numbers(column, decimal, typed, remarks)
         elif column.folded.count() and column.folded.dropna().isin(list(TRUTH)).all():
-            values = column.folded.map(TRUTH)
+            values = column.folded.map(TRUTH).astype("boolean")
         else:
             values = _words(column, typed, remarks)
-        if len(errors := column.labels[column.labels.isin(SPREADSHEET_ERRORS) & values.isna()]):
-            remarks.append(f"holds the error {errors.iloc[0]}, which was read as missing")
+        if values.hasnans and (errors := sorted({*column.labels[values.isna()]} & {*SPREADSHEET_ERRORS})):
+            remarks.append(f"holds the error {errors[0]}, which was read as missing")
         notes += [f"Column {name!r} {remark}." for remark in remarks]
         read[name] = pd.Series(values.array.take(column.places), text.index, name=name)
     return read
@@ -77,10 +79,9 @@ def as_labels(column: pd.Series, typed: bool) -> pd.Series:
 def _examined(column: pd.Series) -> _Text:
     places, distinct = pd.factorize(column.astype("str").fillna(""))
     labels = pd.Series(distinct).str.strip()
-    folded = labels.str.lower()
-    if not labels.str.isascii().all():
-        labels, folded = labels.str.normalize("NFC"), folded.str.translate(_PLAIN_SIGNS)
-    folded = folded.mask(folded.isin(MISSING_AMONG_NUMBERS))
+    labels = labels if labels.str.isascii().all() else labels.str.normalize("NFC")
+    folded = _folded(labels)
+    folded = folded.mask(folded.str.fullmatch(_MISSING_PATTERN))
     observed = folded.dropna()
     # The first few values rule out a mark in nearly every column.
     marks = [mark for mark in ".," if _reads_as(observed[:100], mark) and _reads_as(observed, mark)]
@@ -96,49 +97,59 @@ def _reads_as(values: pd.Series, decimal: str) -> bool:
 def _numbers(column: _Text, decimal: str, typed: bool, remarks: list[str]) -> pd.Series:
     """Doubles, unless they would lose what tells codes apart."""
     plain = column.folded.str.replace(rf"^\+|{_GROUPING[decimal]}", "", regex=True)
-    numbers = (
-        (plain if decimal == "." else plain.str.replace(",", "."))
-        .astype("float64[pyarrow]")
-        .astype("float64")
-    )
-    ascending = np.sort(numbers.to_numpy())
+    pointed = plain if decimal == "." else plain.str.replace(",", ".")
+    numbers = pointed.array.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+    ascending = np.sort(numbers)
     repeated = ascending[1:][ascending[1:] == ascending[:-1]]
-    alike = plain[numbers.isin(repeated[repeated != 0])].drop_duplicates()
-    alike = alike[numbers[alike.index].duplicated(keep=False)]
-    too_long = numbers.abs().max() >= LARGEST_EXACT_INTEGER
-    if too_long or typed or len(alike):
-        padded = (plain if typed else alike).str.match("0[0-9]").any()
-        if (too_long or padded) and plain.dropna().str.fullmatch("[0-9]+").all():
-            remarks.append(
-                f"holds codes with {'many digits' if too_long else 'leading zeros'}, which were kept as labels"
-            )
-            return plain.astype("category")
-    alike = alike[numbers[alike.index] % 1 != 0]  # 1.1 and 1.10 may be two codes, but hardly 1 and 1.0
-    if len(alike):
-        first, second = column.labels[alike.index[numbers[alike.index] == numbers[alike.index[0]]]][:2]
+    too_long = np.nanmax(np.abs(numbers)) >= LARGEST_EXACT_INTEGER
+    if not (too_long or typed or len(repeated)):
+        return pd.Series(numbers)
+    spellings = plain[np.isin(numbers, repeated)].drop_duplicates()
+    alike = pd.Series(numbers[spellings.index], spellings.index).loc[
+        lambda found: found.duplicated(keep=False)
+    ]
+    padded = (plain if typed else plain[alike.index]).str.match("0[0-9]").any()
+    if (too_long or padded) and plain.dropna().str.fullmatch("[0-9]+").all():
+        remarks.append(
+            f"holds codes with {'many digits' if too_long else 'leading zeros'}, which were kept as labels"
+        )
+        return plain.astype("category")
+    if len(alike := alike[alike % 1 != 0]):  # 1.1 and 1.10 may be two codes, but hardly 1 and 1.0
+        first, second = column.labels[alike.index[alike == alike.iloc[0]]][:2]
         remarks.append(f"holds both {first!r} and {second!r}, which were read as the same number")
     elif typed:
         remarks.append("has numbers stored as text, which were read as numbers")
-    return numbers
+    return pd.Series(numbers)
 
 
 def _words(column: _Text, typed: bool, remarks: list[str]) -> pd.Series:
     labels = as_labels(column.labels, typed)
     if not typed and (column.folded.count() == 0 or column.folded.dropna().str.match(r"\W*\d").mean() > 0.5):
         labels = labels.mask(column.folded.isna())  # dates, or numbers with an open end
-    distinct = labels.dropna().drop_duplicates()
-    folded = distinct.str.lower()
-    if len(twins := folded[folded.duplicated()]):
-        first, second = distinct[folded == twins.iloc[0]][:2]
-        remarks.append(f"holds both {first!r} and {second!r}, which were kept apart")
+    remarks += look_alikes(labels)
     if (
         not typed
         and (column.labels == "NA").any()
-        and len(distinct)
-        and distinct.str.fullmatch("[A-Z]{2}").all()
+        and labels.count()
+        and labels.dropna().str.fullmatch("[A-Z]{2}").all()
     ):
         remarks.append("holds 'NA', which was read as missing and not as a code")
     return labels
+
+
+def look_alikes(labels: pd.Series) -> list[str]:
+    """A remark on labels that differ only in letter case, or in the kind of a space or an apostrophe."""
+    distinct = labels.dropna().drop_duplicates()
+    folded = _folded(distinct)
+    if not len(twins := folded[folded.duplicated()]):
+        return []
+    first, second = distinct[folded == twins.iloc[0]].iloc[:2]
+    return [f"holds both {first!r} and {second!r}, which were kept apart"]
+
+
+def _folded(labels: pd.Series) -> pd.Series:
+    lower = labels.str.lower()
+    return lower if labels.str.isascii().all() else lower.str.translate(_PLAIN_SIGNS)
 
 
 def _decimal_mark(columns: dict[str, _Text], usual: str | None) -> str:

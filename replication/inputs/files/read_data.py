@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from replication.inputs.files.read_table import DECIMAL_MARKS, FileOptions, read_table
+from replication.inputs.missing_codes import once_blanked
 from replication.inputs.screening import usable_columns
 from replication.inputs.table import divide_table
 
@@ -78,7 +79,9 @@ def read_data(
     roles = {"outcome": outcome, "treatment": treatment, "instrument": instrument, "clusters": clusters}
     options = FileOptions(encoding, DECIMAL_MARKS[decimal], sheet, missing)
     frame, notes = read_table(Path(file), options, roles, covariates, exclude)
-    parts = divide_table(frame, roles, covariates, exclude, drop_incomplete, missing, binary=False)
+    parts = divide_table(
+        frame, roles, covariates, exclude, drop_incomplete, once_blanked(missing), binary=False
+    )
     X, remarks, overview = usable_columns(parts.candidates, parts.targets, covariates is not None, parts.rows)
     values = parts.targets | {"clusters": parts.clusters}
     if parts.arms:

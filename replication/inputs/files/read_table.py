@@ -24,7 +24,7 @@ from replication.inputs.columns import (
 )
 from replication.inputs.files.cells import MOST_BYTES, Cells
 from replication.inputs.files.labels import with_labels
-from replication.inputs.files.numbers import as_labels, typed_columns
+from replication.inputs.files.numbers import as_labels, look_alikes, typed_columns
 from replication.inputs.missing_codes import blank_codes, describe_blanked, read_codes, refuse_codes
 from replication.inputs.names import choose_columns, find_column
 
@@ -138,7 +138,7 @@ def _is_blank(column: pd.Series) -> Any:
 def _interpreted(
     frame: pd.DataFrame, cells: Cells, used: list[str], names: dict[str, str], options: FileOptions
 ) -> pd.DataFrame:
-    declared = read_codes(options.missing, frame)
+    declared = read_codes(options.missing, frame).with_labels(cells.value_labels)
     # Words such as "refused" must go before a column can be numbers, and "-99.0" is -99 only after that.
     frame, blanked = blank_codes(frame, declared)
     clusters = names.get("clusters")
@@ -146,13 +146,12 @@ def _interpreted(
     if clusters in text:
         text.remove(clusters)
         frame[clusters] = as_labels(frame[clusters], cells.typed)
+        cells.notes += [f"Column {clusters!r} {remark}." for remark in look_alikes(frame[clusters])]
     typed = typed_columns(frame[text], options.decimal, cells.usual_decimal, cells.typed, cells.notes)
-    frame = pd.DataFrame({name: typed.get(name, column) for name, column in frame.items()}, copy=False)
-    for name in used:
-        if name != clusters and name not in typed:
-            frame[name] = _plain_numbers(frame[name])
-    frame, later = blank_codes(frame, declared)
+    frame, later = blank_codes(pd.DataFrame(dict(frame.items()) | typed, copy=False), declared)
     cells.notes += describe_blanked(blanked + later)
+    plain = {name: _in_a_plain_type(frame[name]) for name in used if name != clusters}
+    frame = pd.DataFrame(dict(frame.items()) | plain, copy=False)
 
     for name in (name for name in used if name in cells.value_labels and name != clusters):
         labels, is_outcome = cells.value_labels[name], name == names.get("outcome")
@@ -163,13 +162,13 @@ def _interpreted(
     return _without_totals(frame, cells.notes)
 
 
-def _plain_numbers(column: pd.Series) -> pd.Series:
-    """Decimals and nullable integers as doubles, and integers that those would round as labels."""
-    if (
-        isinstance(column.dtype, pd.CategoricalDtype)
-        or kind_of(column) != NUMBERS
-        or column.dtype.kind == "f"
-    ):
+def _in_a_plain_type(column: pd.Series) -> pd.Series:
+    """Dates as pandas' own, other numbers as doubles, and integers that those would round as labels."""
+    if column.dtype.kind in "fM" or column.dtype in ("category", "str"):
+        return column
+    if pd.api.types.infer_dtype(column) == "date":
+        return pd.to_datetime(column)
+    if kind_of(column) != NUMBERS:
         return column
     numbers = as_doubles(as_numbers(column, NUMBERS))
     if np.nanmax(np.abs(numbers)) >= LARGEST_EXACT_INTEGER:
