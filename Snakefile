@@ -10,11 +10,16 @@ report: "workflow/report/workflow.rst"
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/lock.smk"
+include: "workflow/rules/jobs.smk"
 include: "workflow/rules/job_training.smk"
 include: "workflow/rules/simulations.smk"
 include: "workflow/rules/robustness.smk"
 include: "workflow/rules/report.smk"
+
+
+for each in workflow.rules:
+    if "stage" in each.params.keys():
+        rerun_unless_current(each)
 
 
 rule all:

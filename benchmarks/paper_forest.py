@@ -2,7 +2,7 @@
 
     python benchmarks/paper_forest.py [--rscript PATH] [--trees 300] [--cores 2]
 
-The DAG runs in an empty folder, first with an empty compilation cache. Then both forests fit and predict the
+The DAG runs in an empty folder, with an empty compilation cache. Then both forests fit and predict the
 first fold of each of its variants on one core. R's time for the 54 fits is scaled up from those runs.
 """
 
@@ -29,28 +29,27 @@ from replication.studies.job_training.design import read_design
 from replication.studies.job_training.layout import FOLDS, PAPER_SETTINGS, Fit, planned_fits
 
 
-def seconds_of(folder: Path, *command: str) -> float:
+def seconds_of(folder: Path, *command: str) -> tuple[float, float]:
+    """On the clock, and of CPU."""
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    start = time.perf_counter()
+    before = os.times()
     subprocess.run([sys.executable, *command], cwd=folder, env=environment, capture_output=True, check=True)
-    return time.perf_counter() - start
+    after = os.times()
+    cpu = [times.children_user + times.children_system for times in (before, after)]
+    return after.elapsed - before.elapsed, cpu[1] - cpu[0]
 
 
-def time_dag(folder: Path, cores: int) -> dict[str, float]:
+def time_dag(folder: Path, cores: int) -> dict[str, tuple[float, float]]:
     run = ["-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--cores", str(cores)]
-    cold = seconds_of(folder, *run)
-    shutil.rmtree(folder / "results")
     return {
-        "DAG, cold (s)": cold,
-        "DAG, compiled already (s)": seconds_of(folder, *run),
-        "largest job (MB)": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024,
-        "DAG, nothing to do (s)": seconds_of(folder, *run),
-        "verifier (s)": seconds_of(folder, str(ROOT / "verify_replication.py")),
+        "DAG, cold": seconds_of(folder, *run),
+        "DAG, nothing to do": seconds_of(folder, *run),
+        "verifier": seconds_of(folder, str(ROOT / "verify_replication.py")),
     }
 
 
 def time_fold(fit: Fit, folder: Path, trees: int, rscript: str | None) -> tuple[float, float]:
-    """Milliseconds a tree, ours and R's, to fit the first fold and predict it under both treatments."""
+    """CPU milliseconds a tree, ours and R's, to fit the first fold and predict it under both treatments."""
     files = fit.design_folder(folder / "results")
     design = read_design(files / "dictionary.csv")
     stack, budget = represent(
@@ -63,9 +62,9 @@ def time_fold(fit: Fit, folder: Path, trees: int, rscript: str | None) -> tuple[
     y, queries = design.outcome[~held_out], stack[np.tile(held_out, 2)]
 
     PaperForest(n_estimators=1).fit(X, y).predict(queries)
-    start = time.perf_counter()
+    start = time.process_time()
     PaperForest(n_estimators=trees, max_features=budget // 3, random_state=1).fit(X, y).predict(queries)
-    ours, theirs = time.perf_counter() - start, np.nan
+    ours, theirs = time.process_time() - start, np.nan
     if rscript:
         np.savetxt(folder / "training.csv", np.column_stack([y, X]), delimiter=",")
         np.savetxt(folder / "queries.csv", queries, delimiter=",")
@@ -88,6 +87,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         totals = time_dag(folder, options.cores)
+        megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
         fits = pd.DataFrame(planned_fits(PAPER_SETTINGS))
         times = {
             fit[:3]: time_fold(fit, folder, options.trees, options.rscript)
@@ -104,12 +104,13 @@ def main() -> None:
         )
     )
     if options.rscript:
-        r_seconds = fits["R"].sum() / 1000 * PAPER_SETTINGS["trees"] * len(FOLDS) / options.cores
-        totals |= {
-            "R's 54 fits on the same cores, scaled (s)": r_seconds,
-            "R / DAG": r_seconds / totals["DAG, cold (s)"],
-        }
-    print("", tabulate(totals.items(), ["", "measured"], "github", floatfmt=".1f"), sep="\n")
+        r_seconds = fits["R"].sum() / 1000 * PAPER_SETTINGS["trees"] * len(FOLDS)
+        clock, cpu = totals["DAG, cold"]
+        totals["R's 54 fits on the same cores, scaled"] = r_seconds / options.cores, r_seconds
+        totals["R / DAG"] = r_seconds / options.cores / clock, r_seconds / cpu
+    rows = [[name, *seconds] for name, seconds in totals.items()]
+    print("", tabulate(rows, ["", "seconds", "CPU seconds"], "github", floatfmt=".1f"), sep="\n")
+    print(f"\nPeak memory: {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -8,8 +8,12 @@ import pandas as pd
 from replication.files import write_text
 
 
+def as_csv(frame: pd.DataFrame) -> str:
+    return frame.to_csv(index=False, lineterminator="\n")
+
+
 def write_frame(path: Path, frame: pd.DataFrame) -> None:
-    write_text(path, frame.to_csv(index=False, lineterminator="\n"))
+    write_text(path, as_csv(frame))
 
 
 def read_frame(path: Path, **options: Any) -> pd.DataFrame:

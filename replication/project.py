@@ -6,3 +6,4 @@ PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
 DATA = ROOT / "data"
 WORKFLOW = ROOT / "workflow"
+DISTRIBUTION = "representation-multiplicity"

@@ -1,8 +1,8 @@
 """The `replication` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
 import argparse
+import io
 import shlex
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +14,8 @@ _OUT_OF_MEMORY = "this machine has too little free memory for the job. Use fewer
 
 
 def main(argv: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows would write a file in a code page without α
     parser = _parser()
     options, rest = parser.parse_known_args(argv)
     if options.command == "run":
@@ -50,7 +52,11 @@ def _parser() -> argparse.ArgumentParser:
     verify = commands.add_parser("verify", help="rebuild every number and compare it with the paper")
     verify.set_defaults(handler=_verify)
     verify.add_argument("--json", action="store_true", help="print every check as JSON")
-    verify.add_argument("--refit", action="store_true", help="also recompute a few of the shipped results")
+    verify.add_argument(
+        "--refit",
+        action="store_true",
+        help="also refit all of the job-training study, and part of each other",
+    )
 
     inspect = commands.add_parser("inspect", help="show one fit or fold of the job-training study")
     inspect.set_defaults(handler=_inspect)
@@ -153,14 +159,10 @@ def _cores(text: str) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    from snakemake.cli import main as snakemake  # in this process, so that stopping it stops the run
+
     # A later --cores overrides this one, and --snakefile ends the list so that a target can follow.
-    command = [sys.executable, "-m", "snakemake", "--cores", "all", "--snakefile", str(ROOT / "Snakefile")]
-    with subprocess.Popen([*command, *arguments]) as snakemake:
-        while True:
-            try:
-                return snakemake.wait()
-            except KeyboardInterrupt:
-                continue  # Snakemake got the signal too, and is stopping its jobs
+    return snakemake(["--cores", "all", "--snakefile", str(ROOT / "Snakefile"), *arguments])
 
 
 def _verify(options: argparse.Namespace) -> int:

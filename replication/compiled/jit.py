@@ -5,6 +5,8 @@ None allows `fastmath`: results must not depend on the processor.
 
 import hashlib
 import os
+import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -13,7 +15,7 @@ from typing import Any
 
 import numba
 from filelock import FileLock
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import overload_method
 from platformdirs import user_cache_path
 
@@ -71,10 +73,30 @@ class _SharedCache(FunctionCache):
             super().__init__(function)
         finally:
             config.CACHE_DIR = users_folder
+        # The folder's name stands for the source, so a copied or unpacked project need not compile again.
+        name = f"{function.__module__.rpartition('.')[0]}.{self._impl.filename_base}"
+        self._cache_file = _CheckedFiles(str(folder), name, source_stamp=None)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError), FileLock(self._lock_file):  # made here, since a lock does not survive a fork
             super().save_overload(sig, data)
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """A damaged file counts as absent, so its kernel is compiled and saved again."""
+
+    def save(self, key: Any, data: Any) -> None:
+        # zlib has a checksum, without which damaged machine code would be run.
+        super().save(key, zlib.compress(self._dump(data), 1))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):
+            return pickle.loads(zlib.decompress(super().load(key)))
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
 
 
 @cache

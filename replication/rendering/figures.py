@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from replication.arrays import Floats, sign_changes
-from replication.files import replacing
+from replication.files import write_bytes
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#777777"
@@ -19,6 +19,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3 fonts
     "text.parse_math": False,  # a dollar sign in a label is a dollar sign
 }
 
@@ -38,9 +39,14 @@ def as_png(figure: Figure) -> bytes:
     return image.getvalue()
 
 
+def as_pdf(figure: Figure) -> bytes:
+    document = BytesIO()
+    figure.savefig(document, format="pdf", metadata={"CreationDate": None})
+    return document.getvalue()
+
+
 def save_figure(figure: Figure, path: Path) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(as_png(figure))
+    write_bytes(path, as_png(figure))
 
 
 def plot_sign_changes(axes: Axes, first: Floats, second: Floats, title: str) -> None:

@@ -21,10 +21,14 @@ class Section(NamedTuple):
 
 
 def write_page(path: Path, title: str, sections: list[Section]) -> None:
+    write_text(path, as_html(title, sections))
+
+
+def as_html(title: str, sections: list[Section]) -> str:
     templates = FileSystemLoader(Path(__file__).parent)
     jinja = Environment(loader=templates, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     jinja.tests["table"] = lambda block: isinstance(block, Table)
     jinja.filters["base64"] = lambda png: base64.b64encode(
         png if isinstance(png, bytes) else png.read_bytes()
     ).decode()
-    write_text(path, jinja.get_template("page.html").render(title=title, sections=sections))
+    return jinja.get_template("page.html").render(title=title, sections=sections)

@@ -1,6 +1,5 @@
 """What the verifier finds for one study."""
 
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -8,8 +7,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from replication.frames import read_frame
+from replication.studies.provenance import checksum
 
-UNREADABLE = (OSError, ValueError, KeyError, IndexError, TypeError)
+UNREADABLE = (OSError, ValueError, KeyError, IndexError, TypeError, AttributeError)
+_RELATIVE, _ABSOLUTE = 1e-12, 1e-9
 
 
 class Check(NamedTuple):
@@ -20,17 +21,35 @@ class Check(NamedTuple):
     ours: str = ""  # what was found
 
 
+class Tally(NamedTuple):
+    group: str
+    tolerance: str
+    passed: str  # such as "83 of 84"
+
+
 @dataclass
 class Findings:
     study: str
     source: str = ""  # where the checked results come from
+    origin: str = ""  # "fresh" or "shipped", for a study that has results
     checks: list[Check] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)  # what could not be checked, and why
+    notes: list[str] = field(default_factory=list)  # what a reader should know, but is no gap in the verdict
+    tolerances: dict[str, str] = field(default_factory=dict)  # by group; the others must agree exactly
     shown: tuple[str, ...] = ()  # the groups that are printed in full, not only when they fail
 
     @property
     def failures(self) -> list[Check]:
         return [check for check in self.checks if not check.passed]
+
+    def tallies(self) -> list[Tally]:
+        passed: dict[str, list[bool]] = {}
+        for check in self.checks:
+            passed.setdefault(check.group, []).append(check.passed)
+        return [
+            Tally(group, self.tolerances.get(group, "none"), f"{sum(each)} of {len(each)}")
+            for group, each in passed.items()
+        ]
 
     def require(self, group: str, name: object, passed: object, problem: str) -> bool:
         """Record a check that has no published value, and return whether it passed."""
@@ -44,7 +63,7 @@ def check_inputs(data: Path) -> Findings:
     for line in (data / "SHA256SUMS").read_text(encoding="utf-8").splitlines():
         expected, name = line.split(maxsplit=1)
         path = data / name
-        matches = path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == expected
+        matches = path.is_file() and checksum(path) == expected
         findings.require(
             "Checksums", f"{data.name}/{name}", matches, "is missing or differs from its checksum"
         )
@@ -52,9 +71,12 @@ def check_inputs(data: Path) -> Findings:
 
 
 def check_summary(findings: Findings, path: Path, rebuilt: pd.DataFrame) -> None:
+    findings.tolerances["Summaries"] = f"{_ABSOLUTE:g} absolute plus {_RELATIVE:g} relative"
     problem = ""
     try:
-        pd.testing.assert_frame_equal(read_frame(path), rebuilt, check_dtype=False, rtol=1e-12, atol=1e-9)
+        pd.testing.assert_frame_equal(
+            read_frame(path), rebuilt, check_dtype=False, rtol=_RELATIVE, atol=_ABSOLUTE
+        )
     except AssertionError:
         problem = "differs from the table rebuilt from its sources"
     except UNREADABLE as error:

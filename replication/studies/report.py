@@ -1,28 +1,64 @@
-"""`report.html`: every study on one page."""
+"""`report.html`: the verdict, and every study, on one page."""
 
 from pathlib import Path
 
 import pandas as pd
 
-from replication.files import read_json
-from replication.rendering.page import Section, write_page
+from replication.files import read_json, write_text
+from replication.project import DATA
+from replication.rendering.page import Section, as_html
 from replication.rendering.tables import Table
+from replication.studies.checks import Findings, check_inputs
+from replication.studies.job_training import agreement
 from replication.studies.job_training import report as job_training
 from replication.studies.monte_carlo import report as monte_carlo
+from replication.studies.monte_carlo.verification import verify as verify_monte_carlo
 from replication.studies.robustness import report as robustness
+from replication.studies.robustness.verification import verify as verify_robustness
 from replication.studies.theory import report as theory
+from replication.studies.theory.verification import verify as verify_theory
+from replication.studies.verdict import origins, problems, verdict_on
 
 # Each takes the results folder.
-SECTIONS = [
-    job_training.section,
-    robustness.section,
-    monte_carlo.section,
-    theory.section,
-]
+SECTIONS = [job_training.section, robustness.section, monte_carlo.section, theory.section]
+# Each takes the results folder, the data folder, and whether to recompute some of the results.
+LONG_STUDIES = [verify_monte_carlo, verify_theory, verify_robustness]
+_TITLE = "Replication of Niu (2026), Representation Multiplicity in Causal Forests"
 
 
-def write_report(environment: Path, report: Path) -> None:
-    versions = pd.DataFrame(read_json(environment).items(), columns=["Component", "Version"])
-    software = Section("Software", [Table("Versions and platform", {"": versions}, text_columns=2)])
-    sections = [*(section(report.parent) for section in SECTIONS), software]
-    write_page(report, "Replication of Niu (2026), Representation Multiplicity in Causal Forests", sections)
+def write_report(results: Path) -> None:
+    write_text(results / "report.html", report_page(results))
+
+
+def report_page(results: Path) -> str:
+    versions = pd.DataFrame(read_json(results / "environment.json").items(), columns=["Component", "Version"])
+    table = Table("What made the job-training results", {"": versions}, text_columns=2)
+    sections = [_verdict(results), *(section(results) for section in SECTIONS), Section("Software", [table])]
+    return as_html(_TITLE, sections)
+
+
+def headline(results: Path) -> list[str]:
+    """The verdict and the main result, in a few sentences."""
+    return _headline(_comparisons(results), results)
+
+
+def _comparisons(results: Path) -> list[Findings]:
+    studies = [verify(results, DATA, False) for verify in LONG_STUDIES]
+    return [check_inputs(DATA), agreement.of_stored_estimates(results, DATA), *studies]
+
+
+def _headline(studies: list[Findings], results: Path) -> list[str]:
+    return [verdict_on(studies).sentence, *agreement.summary(studies[1], results), origins(studies)]
+
+
+def _verdict(results: Path) -> Section:
+    studies = _comparisons(results)
+    rows = [[study.study, *tally] for study in studies for tally in study.tallies()]
+    checks = Table(
+        "The checks behind the verdict",
+        {"": pd.DataFrame(rows, columns=["Study", "Check", "Tolerance", "Passed"])},
+        "They compare the stored results with the paper. python verify_replication.py also recomputes those results "
+        "from the raw data, refits a forest, and checks every table and figure and this page.",
+        text_columns=3,
+    )
+    return Section("Verdict", [*_headline(studies, results), *problems(studies), checks])

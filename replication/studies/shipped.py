@@ -10,11 +10,12 @@ def locate(study: str, results: Path, data: Path) -> tuple[Path, str]:
     return (results / study, "fresh") if fresh else (data / study, "shipped")
 
 
-def results_digest(study: str, results: Path, data: Path) -> str:
-    """Changes when `locate` finds other results. It covers the files that are also shipped."""
-    folder, origin = locate(study, results, data)
-    files = [folder / shipped.name for shipped in sorted((data / study).glob("*.*"))]
-    return (
-        origin
-        + hashlib.sha256(b"".join(path.read_bytes() for path in files if path.exists())).hexdigest()[:16]
-    )
+def results_digests(results: Path, data: Path) -> list[str]:
+    """For each long study, a text that changes when `locate` finds other results."""
+    digests = []
+    for study in ("monte_carlo", "theory", "robustness"):
+        folder, origin = locate(study, results, data)
+        files = [folder / shipped.name for shipped in sorted((data / study).glob("*.*"))]
+        content = b"".join(path.read_bytes() for path in files if path.exists())
+        digests.append(f"{study} {origin} {hashlib.sha256(content).hexdigest()[:16]}")
+    return digests

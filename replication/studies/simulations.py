@@ -14,6 +14,7 @@ from replication.studies.checks import UNREADABLE, Findings, describe
 from replication.studies.shipped import locate
 
 _REFITS = 3
+_RELATIVE, _ABSOLUTE = 1e-9, 1e-12
 
 
 class Settings(NamedTuple):
@@ -66,7 +67,7 @@ def open_results(
 ) -> Results | None:
     """A study's results for the verifier, or None if they are unreadable or lack a replication or a column."""
     folder, origin = locate(study, results, data)
-    findings.source = f"{origin} results in {folder}"
+    findings.source, findings.origin = f"{origin} results in {folder}", origin
     try:
         found = read_results(folder)
         complete = sorted(set(found.table[["replication", *columns]]["replication"])) == list(
@@ -81,12 +82,13 @@ def open_results(
 
 def check_refits(findings: Findings, found: Results, replicate: Replicate) -> None:
     """Recompute the first, the middle and the last replication."""
+    findings.tolerances["Refits"] = f"{_ABSOLUTE:g} absolute plus {_RELATIVE:g} relative"
     for number in np.unique(np.linspace(1, found.replications, _REFITS, dtype=int)).tolist():
         stored = found.table[found.table["replication"] == number].reset_index(drop=True)
         problem = ""
         try:
             again = replicate(number, found.settings, -1)
-            pd.testing.assert_frame_equal(again, stored, check_dtype=False, rtol=1e-9, atol=1e-12)
+            pd.testing.assert_frame_equal(again, stored, check_dtype=False, rtol=_RELATIVE, atol=_ABSOLUTE)
         except AssertionError:
             problem = "differs from what the code gives now"
         findings.require("Refits", f"replication {number}", not problem, problem)

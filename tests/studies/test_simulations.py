@@ -11,6 +11,7 @@ from replication.classes.certificates import class_labels
 from replication.forest.budget import access_depth_index, candidate_budget, inclusion_probability
 from replication.frames import read_frame, write_frame
 from replication.project import DATA
+from replication.studies import authenticity
 from replication.studies.measures import regret, sign_reversals
 from replication.studies.monte_carlo import verification as monte_carlo
 from replication.studies.monte_carlo.model import draw_experiment, represent
@@ -79,7 +80,24 @@ def test_both_targets_write_their_tables_and_figures(tiny):
     results = tiny / "results"
     assert "p = 12, forest-seed change" in (results / "monte_carlo/table1.md").read_text()
     assert len(read_frame(results / "theory/recovery.csv")) == 4
-    assert {path.stem for path in results.glob("*/*.png")} == {"disagreement", "losses", "regimes"}
+    for suffix in ("png", "pdf"):
+        assert {path.stem for path in results.glob(f"*/*.{suffix}")} == {"disagreement", "losses", "regimes"}
+
+
+def test_a_fresh_studys_edited_files_are_named(tiny, tmp_path):
+    results = shutil.copytree(tiny / "results", tmp_path / "results")
+    damaged = [
+        results / name for name in ("theory/recovery.tex", "theory/regimes.pdf", "theory/batches/1-2.csv")
+    ]
+    for path in damaged:
+        path.write_bytes(path.read_bytes().replace(b"1", b"7"))
+    (results / "monte_carlo/settings.json").unlink()
+    named = {
+        check.name
+        for check in authenticity.verify(results).failures
+        if "theory" in check.name or "monte" in check.name
+    }
+    assert named == {*map(str, damaged), str(results / "monte_carlo/settings.json")}
 
 
 def test_batching_changes_no_byte(tiny, tmp_path):
@@ -121,7 +139,7 @@ def test_the_shipped_results_pass(tmp_path, study):
 @pytest.mark.parametrize(
     ("study", "edit", "group"),
     [
-        ("monte_carlo", lambda table: table.assign(mse_2=1.2 * table.mse_2), "Table 2"),
+        ("monte_carlo", lambda table: table.assign(mse_2=0.98 * table.mse_2), "Table 2"),
         ("monte_carlo", lambda table: table.assign(largest_gap=table.largest_gap + 1e-16), "Invariance"),
         ("monte_carlo", lambda table: table[table.replication != 7], "Files"),
         ("monte_carlo", lambda table: table.drop(index=0), "Table 1"),

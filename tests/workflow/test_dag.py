@@ -5,28 +5,30 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
+import psutil
 import pytest
 
-from replication.cli.main import main
-from replication.project import ROOT
-from tests.job_training import snakemake, snakemake_command
+from replication.files import read_json
+from tests.job_training import TINY, copy_project, snakemake, snakemake_command
 
 pytestmark = pytest.mark.slow
 
-TINY = ["--config", "samples=[nsw]", "specs=[1]", "variants=[full,reduced_fixed]", "seeds=[7,8]", "trees=20"]
-SUMMARIES = {"compare_fits": 1, "make_tables": 1, "draw_figures": 1, "write_report": 1, "all": 1}
+SUMMARIES = dict.fromkeys(
+    ["compare_fits", "make_tables", "draw_figures", "record_environment", "write_report", "all"], 1
+)
+FITS = {"fit_forests": 3, "score_folds": 3} | SUMMARIES
+FIGURES = {"draw_figures": 1, "record_environment": 1, "write_report": 1, "all": 1}
+# A fit that takes minutes.
+LONG_FIT = ["--config", "samples=[nsw]", "specs=[1]", "variants=[full]", "seeds=[7]", "trees=100000"]
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     """A copy of the project, after a run."""
-    folder = tmp_path_factory.mktemp("tiny") / "a checkout"
-    for name in ("replication", "workflow", "profiles", "data"):
-        shutil.copytree(ROOT / name, folder / name)
-    for name in ("Snakefile", "environment.yml"):
-        shutil.copy(ROOT / name, folder)
+    folder = copy_project(tmp_path_factory.mktemp("tiny") / "a checkout")
     snakemake(folder, *TINY, root=folder)
     return folder
 
@@ -36,8 +38,17 @@ def checkout(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "moved")
 
 
-def planned_jobs(folder, *settings):
-    printed = snakemake(folder, "--dry-run", *TINY, *settings, root=folder)
+@pytest.fixture
+def deposit(checkout):
+    """As a journal's archive holds it: without Snakemake's records, and with one date on every file."""
+    shutil.rmtree(checkout / ".snakemake")
+    for path in checkout.rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    return checkout
+
+
+def planned_jobs(folder, *settings, env=None):
+    printed = snakemake(folder, "--dry-run", *TINY, *settings, root=folder, env=env)
     return {rule: int(count) for rule, count in re.findall(r"^(?!total)(\w+) +(\d+)$", printed, re.MULTILINE)}
 
 
@@ -50,7 +61,7 @@ def test_a_second_run_does_nothing(checkout):
 
 
 def test_a_changed_setting_reruns_what_it_affects(checkout):
-    assert planned_jobs(checkout, "trees=21") == {"fit_forests": 3, "score_folds": 3} | SUMMARIES
+    assert planned_jobs(checkout, "trees=21") == FITS
     assert planned_jobs(checkout, "seeds=[7,8,9]") == {"fit_forests": 1, "score_folds": 1} | SUMMARIES
     assert planned_jobs(checkout, "seeds=[7]") == SUMMARIES
 
@@ -58,23 +69,90 @@ def test_a_changed_setting_reruns_what_it_affects(checkout):
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        ("rcompat/quicksort.py", {"fit_forests": 3, "score_folds": 3} | SUMMARIES),
+        ("rcompat/quicksort.py", FITS),
         ("debiased/riesz.py", {"fit_riesz": 1, "score_folds": 3} | SUMMARIES),
-        ("studies/job_training/figures.py", {"draw_figures": 1, "write_report": 1, "all": 1}),
+        ("studies/job_training/figures.py", FIGURES),
         ("cli/inspect_fit.py", {}),
     ],
 )
-def test_changed_source_reruns_what_it_affects(checkout, source, expected):
-    with (checkout / "replication" / source).open("a") as file:
+def test_changed_source_reruns_what_it_affects(deposit, source, expected):
+    with (deposit / "replication" / source).open("a") as file:
         file.write("EDITED = True\n")
-    assert planned_jobs(checkout) == expected
+    assert planned_jobs(deposit) == expected
 
 
-def test_a_stale_fit_is_refused_when_snakemakes_records_are_lost(checkout):
-    shutil.rmtree(checkout / ".snakemake")
-    (checkout / "results/estimates.csv").unlink()
-    printed = snakemake(checkout, "results/estimates.csv", *TINY, "trees=21", root=checkout, check=False)
-    assert "was fitted with other settings or code" in printed
+def test_without_snakemakes_records_a_changed_setting_still_reruns(deposit):
+    assert planned_jobs(deposit) == {}
+    assert planned_jobs(deposit, "trees=21") == FITS
+    printed = snakemake(deposit, *TINY, "trees=21", root=deposit)
+    assert read_json(deposit / "results/fits/nsw/spec1/full/seed8/fit.json")["trees"] == 21
+    assert "PARTIAL" in printed
+    assert f"The report is {deposit / 'results/report.html'}" in printed
+
+
+def test_an_edited_result_is_made_again(deposit):
+    (deposit / "results/figures/atets.pdf").write_text("edited")
+    os.utime(deposit / "results/figures/atets.pdf", (1e9, 1e9))
+    assert planned_jobs(deposit) == FIGURES
+
+
+def test_a_changed_library_reruns_the_jobs_that_use_it(deposit, tmp_path):
+    def with_another(library):
+        """An environment in which the library reports another version."""
+        folder = tmp_path / library / f"{library}-99.dist-info"
+        folder.mkdir(parents=True)
+        (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {library}\nVersion: 99\n")
+        return os.environ | {"PYTHONPATH": str(folder.parent)}
+
+    assert planned_jobs(deposit, env=with_another("jinja2")) == {"write_report": 1, "all": 1}
+    snakemake(deposit, *TINY, root=deposit, env=with_another("llvmlite"))
+    results = deposit / "results"
+    assert read_json(results / "environment.json")["llvmlite"] == "99"
+    record = read_json(results / "fits/nsw/spec1/full/seed7/predictions.provenance.json")
+    assert (record["versions"]["llvmlite"], record["settings"]["trees"]) == ("99", 20)
+
+
+def start_long_fit(folder, command):
+    """A run that has begun to fit, and the processes that it has started."""
+    log = folder / "logs/fit_forests/nsw/spec1/full/seed7.log"
+    log.unlink()
+    run = subprocess.Popen(command, cwd=folder, env=os.environ | {"PYTHONPATH": str(folder)})
+    while not log.exists():
+        assert run.poll() is None
+        time.sleep(0.05)
+    return run, psutil.Process(run.pid).children(recursive=True)
+
+
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+def test_any_signal_stops_the_run_and_its_jobs(checkout, stop):
+    script = "from replication.cli.main import main; main()"
+    run, children = start_long_fit(checkout, [sys.executable, "-c", script, "run", *LONG_FIT])
+    try:
+        run.send_signal(getattr(signal, stop))
+        assert run.wait(timeout=10) == -getattr(signal, stop)
+        assert children == []
+    finally:
+        run.kill()
+
+
+def test_an_orphaned_job_ends_when_another_run_starts(finished, checkout):
+    # Without the default profile each job is a process of its own, as it is on a cluster.
+    command = snakemake_command("--workflow-profile", "none", *LONG_FIT, root=checkout)
+    run, orphans = start_long_fit(checkout, command)
+    run.kill()
+    run.wait()
+
+    def running():
+        return [job for job in orphans if job.is_running() and job.status() != psutil.STATUS_ZOMBIE]
+
+    try:
+        assert running()
+        snakemake(checkout, *TINY, root=checkout)
+        assert not running()
+    finally:
+        for job in running():
+            job.kill()
+    assert contents(checkout / "results") == contents(finished / "results")
 
 
 def test_a_killed_run_resumed_on_one_core_gives_the_same_bytes(finished, tmp_path):
@@ -87,13 +165,6 @@ def test_a_killed_run_resumed_on_one_core_gives_the_same_bytes(finished, tmp_pat
     run.wait()
     snakemake(tmp_path, "--cores", "1", *TINY, root=finished)
     assert contents(tmp_path / "results") == contents(finished / "results")
-
-
-def test_another_configuration_is_not_called_a_replication(finished, capsys):
-    assert main(["verify", "--results", str(finished / "results")]) == 0
-    printed = capsys.readouterr().out
-    assert "Not checked: Every published value: the run has 20 trees" in printed
-    assert "REPLICATED" not in printed
 
 
 @pytest.mark.parametrize(

@@ -5,32 +5,78 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
+from replication.debiased.dictionary import counterfactual_stack
+from replication.files import read_json, write_json
 from replication.frames import read_frame, write_frame
 from replication.project import DATA
 from replication.rcompat.forest import OriginalForest
 from replication.rcompat.generator import r_generator
+from replication.studies import authenticity
+from replication.studies.checks import Findings
 from replication.studies.robustness.claims import judge
-from replication.studies.robustness.report import section
+from replication.studies.robustness.refits import check_refits
+from replication.studies.robustness.scenarios import COARSENINGS
 from replication.studies.robustness.trimming import converged_logit
 from replication.studies.robustness.verification import verify
-from tests.job_training import snakemake
+from tests.job_training import published_design, snakemake
 
 pytestmark = pytest.mark.slow
 
 
 def test_the_target_runs_and_class_sampling_changes_nothing(tmp_path):
-    tiny = ["samples=[nsw]", "specs=[1]", "seeds=[1,2]", "trees=10", "robustness={seeds: 3, fold_splits: 1}"]
+    tiny = ["samples=[nsw]", "specs=[2]", "seeds=[1,2]", "trees=10", "robustness={seeds: 3, fold_splits: 1}"]
     snakemake(tmp_path, "robustness", "--config", *tiny)
-    findings = verify(tmp_path / "results", DATA)
-    assert (findings.source.split()[0], findings.failures) == ("fresh", [])
-    assert section(tmp_path / "results").title == "Robustness"
+    findings = verify(tmp_path / "results", DATA, refit=True)
+    assert (findings.origin, findings.failures) == ("fresh", [])
+    assert sum(check.group == "Refits" for check in findings.checks) == 8
+    files = authenticity.verify(tmp_path / "results")
+    assert (files.failures, files.notes) == ([], [])
 
     fits = read_frame(tmp_path / "results/robustness/fits.csv")
     reduced = fits[fits["variant"] == "reduced_default"].groupby("scenario")["sign_changes"].max()
     assert reduced.pop("classes") == 0
     assert (reduced > 0).all()
-    assert fits.query("variant == 'full' and seed == 1 and scenario != 'bypassed'")["atet"].is_unique
+    first = fits.query("seed == 1 and scenario != 'bypassed'").set_index(["variant", "scenario"])["atet"]
+    assert first["full"].drop("coarsenings").is_unique
+    assert first["full", "coarsenings"] == first["full", "published"]
+    assert first["reduced_default"].is_unique
     assert round(fits["experimental_atet"][0]) == 1794  # Dehejia and Wahba (1999)
+
+    fits.loc[fits["scenario"] == "corrected", "se"] += 0.001
+    write_frame(tmp_path / "results/robustness/fits.csv", fits)
+    failures = verify(tmp_path / "results", DATA, refit=True).failures
+    assert [check.name for check in failures if check.group == "Refits"] == ["corrected/nsw/spec2"]
+    named = {check.name for check in authenticity.verify(tmp_path / "results").failures}
+    assert str(tmp_path / "results/robustness/fits.csv") in named
+
+
+def test_shipped_fits_come_from_this_code():
+    shipped, findings = DATA / "robustness", Findings("Robustness")
+    cases = [(name, "nsw", 2) for name in ("classes", "corrected", "coarsenings")]
+    check_refits(
+        findings, read_frame(shipped / "fits.csv"), cases, read_json(shipped / "settings.json"), DATA
+    )
+    assert [check.passed for check in findings.checks] == [True] * 3
+
+
+@pytest.mark.parametrize("sample", ["nsw", "psid", "cps"])
+def test_each_extra_covariate_is_a_threshold_of_another(sample):
+    design = published_design(sample, 2)
+    columns = dict(zip(design.names, counterfactual_stack(design.covariates).T, strict=True))
+    for coarse, fine in COARSENINGS.items():
+        low, high = (columns[fine][columns[coarse] == level] for level in np.unique(columns[coarse]))
+        assert high.max() < low.min()
+
+
+def test_results_from_before_the_coarsenings_were_added_still_verify(tmp_path):
+    folder = shutil.copytree(DATA / "robustness", tmp_path / "robustness")
+    for name in ("fits.csv", "verdicts.csv"):
+        write_frame(folder / name, read_frame(folder / name).query("change != 'Coarsenings removed'"))
+    assert verify(tmp_path, DATA).failures
+    settings = read_json(folder / "settings.json")
+    del settings["scenarios"]
+    write_json(folder / "settings.json", settings)
+    assert verify(tmp_path, DATA).failures == []
 
 
 def test_the_shipped_table_is_rebuilt_and_an_edit_is_caught(tmp_path):

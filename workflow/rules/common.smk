@@ -1,17 +1,14 @@
 import json
-import os
 import sys
 from pathlib import Path
 
 # The package beside the Snakefile runs the jobs, whether or not it is the one installed.
 sys.path.insert(0, workflow.basedir)
 
-from replication.project import DATA, PACKAGE, ROOT
-from replication.sources import source_digest
+from replication.project import DATA
 from replication.studies.settings import checked_config
 
-os.environ.update(PYTHONPATH=os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")])))
-ENVIRONMENT = str(ROOT / "environment.yml")
+RESULTS = Path("results")
 
 try:
     config.update(checked_config(config))
@@ -20,21 +17,10 @@ except ValueError as error:
     sys.exit(2)
 
 
-def stage(function):
-    """The params for a call of one function of the package, given as `module:function`.
-
-    Snakemake reruns a job whose params change, so `source` ties it to the code that it imports. `run` takes
-    `threads` so that Snakemake does not track it: the interpreter's path is no reason to rerun.
-    """
-    target = f"replication.{function}"
-    command = [sys.executable, "-P", "-m", "replication.cli.stage", target]
-    return {"run": lambda wildcards, threads: command, "source": source_digest(target.partition(":")[0])}
-
-
 def data_file(name):
     """Relative inside a checkout, so that moving the checkout reruns nothing."""
     path = DATA / name
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
 def table_files(stem, category):
@@ -43,8 +29,9 @@ def table_files(stem, category):
     return [listed, f"{stem}.md", f"{stem}.tex"]
 
 
-def figure_file(path, category):
-    return report(path, caption=f"../report/{Path(path).stem}.rst", category=category)
+def figure_files(stem, category):
+    """A figure as PNG and PDF; the first joins `snakemake --report`."""
+    return [report(f"{stem}.png", caption=f"../report/{Path(stem).name}.rst", category=category), f"{stem}.pdf"]
 
 
 def replication_settings(simulation):
@@ -57,3 +44,9 @@ def batch_files(wildcards):
     count, size = (config[wildcards.simulation][name] for name in ("replications", "batch"))
     spans = [f"{first}-{min(first + size - 1, count)}" for first in range(1, count + 1, size)]
     return [f"results/{wildcards.simulation}/batches/{span}.csv" for span in spans]
+
+
+def requested_studies(wildcards):
+    """The report waits for the long studies that are targets too. It must not set off the others."""
+    studies = {"monte_carlo": rules.monte_carlo, "theory": rules.theory, "robustness": rules.judge_robustness}
+    return [file for name, study in studies.items() if name in workflow.dag_settings.targets for file in study.output]

@@ -3,7 +3,7 @@ from replication.studies.job_training.layout import FOLDS, PAPER_FOLD_SEED, SAMP
 
 FIT = "{sample}/spec{spec}/{variant}/seed{seed}"
 DESIGN = "{sample}/spec{spec}"
-FOLD_FILES = [str(path) for fit in planned_fits(config) for path in fit.fold_files(Path("results"))]
+FOLD_FILES = [path.as_posix() for fit in planned_fits(config) for path in fit.fold_files(RESULTS)]
 RAW_SAMPLE = {"treated": data_file("raw/nsw_treated.csv"), "controls": data_file("raw/{sample}_controls.csv")}
 
 
@@ -23,12 +23,9 @@ rule trim_sample:
     log:
         "logs/trim_sample/{sample}.log",
     params:
-        **stage("studies.job_training.samples:trim_as_published"),
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --treated {input.treated:q} --controls {input.controls:q}"
-        " --rows {output.rows} --summary {output.summary} > {log} 2>&1"
+        stage="job_training.samples:trim_as_published",
+    run:
+        call(wildcards, input, output, params, threads, log)
 
 
 rule build_dictionary:
@@ -36,93 +33,78 @@ rule build_dictionary:
         **RAW_SAMPLE,
         trimming=rules.trim_sample.output.rows,
     output:
-        f"results/samples/{DESIGN}/dictionary.csv",
+        table=f"results/samples/{DESIGN}/dictionary.csv",
     log:
         f"logs/build_dictionary/{DESIGN}.log",
     params:
-        **stage("studies.job_training.design:build_dictionary"),
+        stage="job_training.design:build_dictionary",
         fold_seed=PAPER_FOLD_SEED,
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --treated {input.treated:q} --controls {input.controls:q} --trimming {input.trimming}"
-        " --spec {wildcards.spec} --fold-seed {params.fold_seed} --table {output} > {log} 2>&1"
+    run:
+        call(wildcards, input, output, params, threads, log)
 
 
 rule certify_classes:
     input:
-        rules.build_dictionary.output,
+        dictionary=rules.build_dictionary.output.table,
     output:
-        f"results/samples/{DESIGN}/classes.json",
+        classes=f"results/samples/{DESIGN}/classes.json",
     log:
         f"logs/certify_classes/{DESIGN}.log",
     params:
-        **stage("studies.job_training.certificates:certify_dictionary"),
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --dictionary {input} --classes {output} > {log} 2>&1"
+        stage="job_training.certificates:certify_dictionary",
+    run:
+        call(wildcards, input, output, params, threads, log)
 
 
 rule fit_riesz:
     input:
-        rules.build_dictionary.output,
+        dictionary=rules.build_dictionary.output.table,
     output:
-        coefficients=f"results/samples/{DESIGN}/riesz.csv",
         alpha=f"results/samples/{DESIGN}/alpha.csv",
+        coefficients=f"results/samples/{DESIGN}/riesz.csv",
     log:
         f"logs/fit_riesz/{DESIGN}.log",
     params:
-        **stage("studies.job_training.representers:fit_representers"),
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --dictionary {input} --coefficients {output.coefficients} --alpha {output.alpha}"
-        " > {log} 2>&1"
+        stage="job_training.representers:fit_representers",
+    run:
+        call(wildcards, input, output, params, threads, log)
 
 
 rule fit_forests:
     input:
-        dictionary=rules.build_dictionary.output,
-        classes=rules.certify_classes.output,
+        dictionary=rules.build_dictionary.output.table,
+        classes=rules.certify_classes.output.classes,
     output:
         predictions=f"results/fits/{FIT}/predictions.csv",
         record=f"results/fits/{FIT}/fit.json",
     log:
         f"logs/fit_forests/{FIT}.log",
     params:
-        **stage("studies.job_training.forests:fit_forests"),
+        stage="job_training.forests:fit_forests",
         trees=config["trees"],
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --dictionary {input.dictionary} --classes {input.classes} --variant {wildcards.variant}"
-        " --seed {wildcards.seed} --trees {params.trees} --source {params.source}"
-        " --predictions {output.predictions} --record {output.record} > {log} 2>&1"
+    run:
+        call(wildcards, input, output, params, threads, log)
 
 
 rule score_folds:
     input:
-        dictionary=rules.build_dictionary.output,
+        dictionary=rules.build_dictionary.output.table,
         alpha=rules.fit_riesz.output.alpha,
         predictions=rules.fit_forests.output.predictions,
     output:
-        [f"results/fits/{FIT}/fold{fold}.csv" for fold in FOLDS],
+        folds=[f"results/fits/{FIT}/fold{fold}.csv" for fold in FOLDS],
     log:
         f"logs/score_folds/{FIT}.log",
     params:
-        **stage("studies.job_training.folds:score_fit"),
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --dictionary {input.dictionary} --alpha {input.alpha} --predictions {input.predictions}"
-        " --folds {output} > {log} 2>&1"
+        stage="job_training.folds:score_fit",
+    run:
+        call(wildcards, input, output, params, threads, log)
 
 
 rule compare_fits:
     input:
         FOLD_FILES,
-        [f"results/fits/{fit}/fit.json" for fit in planned_fits(config)],
+        [f"results/fits/{fit}/{name}" for fit in planned_fits(config) for name in ("predictions.csv", "fit.json")],
     output:
         estimates=report("results/estimates.csv", caption="../report/estimates.rst", category="Job training"),
         comparisons="results/comparisons.csv",
@@ -130,16 +112,10 @@ rule compare_fits:
     log:
         "logs/compare_fits.log",
     params:
-        **stage("studies.job_training.comparisons:compare_fits"),
+        stage="job_training.comparisons:compare_fits",
         **{name: config[name] for name in ("samples", "specs", "variants", "seeds", "trees")},
-        forest_source=rules.fit_forests.params.source,
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --samples {params.samples} --specs {params.specs} --variants {params.variants}"
-        " --seeds {params.seeds} --trees {params.trees} --forest-source {params.forest_source}"
-        " --estimates {output.estimates} --comparisons {output.comparisons} --settings {output.settings}"
-        " > {log} 2>&1"
+    run:
+        call(wildcards, input, output, params, threads, log)
 
 
 rule make_tables:
@@ -154,14 +130,9 @@ rule make_tables:
     log:
         "logs/make_tables.log",
     params:
-        **stage("studies.job_training.formatting:write_tables"),
-        published=subpath(input.claims, parent=True),
-        folder=lambda wildcards, output: Path(output[0]).parent,
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --estimates {input.estimates} --comparisons {input.comparisons}"
-        " --settings {input.settings} --published {params.published:q} --folder {params.folder} > {log} 2>&1"
+        stage="job_training.formatting:write_tables",
+    run:
+        call(wildcards, input, output, params, threads, log)
 
 
 rule draw_figures:
@@ -170,15 +141,12 @@ rule draw_figures:
         estimates=rules.compare_fits.output.estimates,
         comparisons=rules.compare_fits.output.comparisons,
     output:
-        atets=figure_file("results/figures/atets.png", "Job training"),
-        signs=figure_file("results/figures/sign_changes.png", "Job training"),
-        contrasts=figure_file("results/figures/contrasts.png", "Job training"),
+        atets=figure_files("results/figures/atets", "Job training"),
+        signs=figure_files("results/figures/sign_changes", "Job training"),
+        contrasts=figure_files("results/figures/contrasts", "Job training"),
     log:
         "logs/draw_figures.log",
     params:
-        **stage("studies.job_training.figures:draw_figures"),
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --estimates {input.estimates} --comparisons {input.comparisons}"
-        " --atets {output.atets} --signs {output.signs} --contrasts {output.contrasts} > {log} 2>&1"
+        stage="job_training.figures:draw_figures",
+    run:
+        call(wildcards, input, output, params, threads, log)

@@ -1,37 +1,33 @@
-from replication.studies.environment import describe_environment
-from replication.studies.shipped import results_digest
+from replication.studies.shipped import results_digests
 
 
 rule record_environment:
+    input:
+        made=[*rules.make_tables.output, *rules.draw_figures.output],
     output:
-        "results/environment.json",
+        environment="results/environment.json",
     log:
         "logs/record_environment.log",
     params:
-        **stage("studies.environment:record_environment"),
-        versions=describe_environment(),
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --record {output} > {log} 2>&1"
+        stage="provenance:record_environment",
+    run:
+        call(wildcards, input, output, params, threads, log)
 
 
 rule write_report:
     input:
+        rules.record_environment.output,
         rules.make_tables.output,
         rules.draw_figures.output,
-        expand(rules.trim_sample.output.summary, sample=config["samples"]),
-        settings=rules.compare_fits.output.settings,
-        environment=rules.record_environment.output,
+        expand(rules.trim_sample.output, sample=config["samples"]),
+        rules.compare_fits.output,
+        requested_studies,
     output:
         "results/report.html",
     log:
         "logs/write_report.log",
     params:
-        **stage("studies.report:write_report"),
-        # Not inputs, or the default target could set off a long study.
-        studies=[results_digest(study, Path("results"), DATA) for study in ("monte_carlo", "theory", "robustness")],
-    conda:
-        ENVIRONMENT
-    shell:
-        "{params.run:q} --environment {input.environment} --report {output} > {log} 2>&1"
+        stage="report:write_report",
+        studies=results_digests(RESULTS, DATA),
+    run:
+        call(wildcards, input, output, params, threads, log)

@@ -62,7 +62,6 @@ def compare_fits(
     variants: list[str],
     seeds: list[int],
     trees: int,
-    forest_source: str,
     estimates: Path,
     comparisons: Path,
     settings: Path,
@@ -71,12 +70,6 @@ def compare_fits(
     configured = {"samples": samples, "specs": specs, "variants": variants, "seeds": seeds, "trees": trees}
     results, fits = estimates.parent, planned_fits(configured)
     records = {fit: read_json(fit.folder(results) / "fit.json") for fit in fits}
-    for fit, record in records.items():
-        # Snakemake reruns such a fit by itself, unless its records in .snakemake/ were lost or overridden.
-        if (record["trees"], record["source"]) != (trees, forest_source):
-            raise ValueError(
-                f"{fit.folder(results)} was fitted with other settings or code. Add `--forcerun fit_forests`."
-            )
     scores = {fit: read_fit(fit.fold_files(results)) for fit in fits}
     write_frame(estimates, estimate_table(scores, records))
     write_frame(comparisons, comparison_table(scores, seeds[0]))

@@ -9,16 +9,8 @@ from matplotlib.figure import Figure
 
 from replication.auditing.variants import VARIANTS
 from replication.frames import read_frame
-from replication.rendering.figures import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PINK,
-    panels,
-    plot_sign_changes,
-    save_figure,
-)
+from replication.rendering.figures import BLUE, GREEN, GREY, ORANGE, PINK, panels, plot_sign_changes
+from replication.studies.exhibits import Exhibits, save_exhibits
 from replication.studies.job_training.folds import read_fit
 from replication.studies.job_training.layout import Fit, case_label
 from replication.studies.job_training.tables import CASE
@@ -32,11 +24,18 @@ _STYLES = {
 }
 
 
-def draw_figures(estimates: Path, comparisons: Path, atets: Path, signs: Path, contrasts: Path) -> None:
-    fits, pairs = read_frame(estimates), read_frame(comparisons)
-    save_figure(_atets(fits), atets)
-    save_figure(_sign_changes(pairs), signs)
-    save_figure(_contrasts(pairs, estimates.parent), contrasts)
+def draw_figures(results: Path) -> None:
+    save_exhibits(exhibits(results))
+
+
+def exhibits(results: Path) -> Exhibits:
+    fits, pairs = read_frame(results / "estimates.csv"), read_frame(results / "comparisons.csv")
+    figures = {
+        "atets": _atets(fits),
+        "sign_changes": _sign_changes(pairs),
+        "contrasts": _contrasts(pairs, results),
+    }
+    return {results / "figures" / name: figure for name, figure in figures.items()}
 
 
 def _atets(estimates: pd.DataFrame) -> Figure:

@@ -63,12 +63,11 @@ def fit_forests(
     variant: str,
     seed: int,
     trees: int,
-    source: str,
     predictions: Path,
     record: Path,
 ) -> None:
-    """Write the held-out predictions, and a record of what made them."""
+    """Write the held-out predictions, and the forests' sizes."""
     design, learner = read_design(dictionary), OriginalLearner(trees, seed)
     held_out, sizes = cross_fit_variant(design, read_representatives(classes), variant, learner)
     write_columns(predictions, {"row": design.row} | held_out._asdict())
-    write_json(record, sizes | {"trees": trees, "source": source, "stray_rows_by_fold": learner.stray_rows})
+    write_json(record, sizes | {"trees": trees, "stray_rows_by_fold": learner.stray_rows})

@@ -8,7 +8,9 @@ import pandas as pd
 
 from replication.files import read_json
 from replication.frames import read_frame
-from replication.rendering.tables import MISSING_CELL, Table, save_table
+from replication.project import DATA
+from replication.rendering.tables import MISSING_CELL, Table
+from replication.studies.exhibits import Exhibits, TableExhibit, save_exhibits
 from replication.studies.job_training.claims import claim_table
 from replication.studies.job_training.layout import case_label
 from replication.studies.job_training.tables import TABLES, printed
@@ -38,15 +40,32 @@ _TABLE4: _Layout = {
     "Change": ("change",),
     "Sign changes (%)": ("sign_changes",),
 }
+_LAYOUTS = {"table3": _TABLE3, "table4": {"": _TABLE4}}
 
 
-def write_tables(estimates: Path, comparisons: Path, settings: Path, published: Path, folder: Path) -> None:
-    fits = read_frame(estimates), read_frame(comparisons)
-    values = {name: build(*fits) for name, build in TABLES.items()} | {
-        "claims": claim_table(*fits, published)
-    }
-    for name, table in formatted_tables(values, read_json(settings)).items():
-        save_table(table, values[name], folder / f"{name}.csv")
+def write_tables(results: Path) -> None:
+    save_exhibits(exhibits(results))
+
+
+def exhibits(results: Path) -> Exhibits:
+    fits = read_frame(results / "estimates.csv"), read_frame(results / "comparisons.csv")
+    values = {name: build(*fits) for name, build in TABLES.items()}
+    values["claims"] = claim_table(*fits, DATA / "published")
+    tables = formatted_tables(values, read_json(results / "settings.json"))
+    return {results / "tables" / name: TableExhibit(table, values[name]) for name, table in tables.items()}
+
+
+def beside_paper(table: Table, name: str) -> Table:
+    """Table 3 or 4, with the paper's row under each of ours that it has."""
+    published = read_frame(DATA / "published" / f"{name}.csv")
+    panels = {}
+    for heading, ours in table.panels.items():
+        paper = {row[0]: row[1:] for row in _panel(published, _LAYOUTS[name][heading]).to_numpy()}
+        rows = []
+        for row in ours.to_numpy().tolist():
+            rows += [row, [f"{row[0]}, paper", *paper[row[0]]]] if row[0] in paper else [row]
+        panels[heading] = pd.DataFrame(rows, columns=ours.columns)
+    return table._replace(panels=panels)
 
 
 def formatted_tables(values: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> dict[str, Table]:

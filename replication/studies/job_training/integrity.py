@@ -1,5 +1,6 @@
 """Checks that the fold files agree with the raw data, with each other and with themselves."""
 
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,42 +11,33 @@ from replication.debiased.crossfit import Predictions
 from replication.debiased.scores import score_table
 from replication.files import Columns, read_columns, read_json, take_rows
 from replication.studies.checks import UNREADABLE, Findings, describe
-from replication.studies.job_training.certificates import describe_classes
-from replication.studies.job_training.design import Design, make_design
+from replication.studies.job_training.design import Design, read_design
 from replication.studies.job_training.folds import join_folds, read_fold
 from replication.studies.job_training.layout import Fit
-from replication.studies.job_training.samples import read_sample
+
+_ALPHA, _PREDICTIONS, _SCORES = "Same α in all variants", "Predictions", "Scores"
+_TOLERANCE = 1e-12
 
 
-def rebuild_case(
-    findings: Findings, fits: list[Fit], trees: int, results: Path, data: Path
-) -> dict[Fit, tuple[Columns, dict[str, Any]]]:
-    """The scores and sizes of the readable fits of one sample and specification, from their fold files."""
-    sample, spec, folder = fits[0].sample, fits[0].spec, fits[0].design_folder(results)
-    try:
-        raw = read_sample(data / "raw" / "nsw_treated.csv", data / "raw" / f"{sample}_controls.csv")
-        design = make_design(raw, np.flatnonzero(read_columns(folder.parent / "trimming.csv")["kept"]), spec)
-        alpha = read_columns(folder / "alpha.csv")["alpha"]
-        certified = read_json(folder / "classes.json")
-    except UNREADABLE as error:
-        findings.require("Files", folder, False, describe(error))
-        return {}
-    classes = describe_classes(design)
-    findings.require(
-        "Certificates", folder / "classes.json", certified == classes, "differs from the raw data's"
+def rebuild_fits(
+    findings: Findings, fits: list[Fit], trees: int, prepared: Path, results: Path
+) -> tuple[dict[Fit, Columns], dict[Fit, dict[str, Any]]]:
+    """The scores and sizes of the readable fits, from their fold files. `prepared` holds recomputed dictionaries."""
+    findings.tolerances |= dict.fromkeys(
+        [_ALPHA, _PREDICTIONS, _SCORES], f"{_TOLERANCE:g}, absolute plus relative"
     )
-
-    rebuilt = {}
-    for fit in fits:
-        try:
-            sizes = _check_record(findings, fit, trees, len(design.names), len(classes), results)
-            scores = _rebuild_fit(findings, fit, design, alpha, results)
-        except UNREADABLE as error:
-            findings.require("Files", fit.folder(results), False, describe(error))
-        else:
-            if scores is not None:
-                rebuilt[fit] = scores, sizes
-    return rebuilt
+    scores, sizes = {}, {}
+    for folder, case in groupby(fits, key=lambda fit: fit.design_folder(prepared)):
+        design, classes = read_design(folder / "dictionary.csv"), read_json(folder / "classes.json")
+        for fit in case:
+            try:
+                sizes[fit] = _check_record(findings, fit, trees, len(design.names), len(classes), results)
+                alpha = read_columns(fit.design_folder(results) / "alpha.csv")["alpha"]
+                if rebuilt := _rebuild_fit(findings, fit, design, alpha, results):
+                    scores[fit] = rebuilt
+            except UNREADABLE as error:
+                findings.require("Files", fit.folder(results), False, describe(error))
+    return scores, sizes
 
 
 def _check_record(
@@ -77,12 +69,10 @@ def _rebuild_fit(
             return None
         predictions = Predictions(fold["m0"], fold["m1"])
         scores = score_table(design.treatment[held_out], design.outcome[held_out], predictions, fold["alpha"])
+        _require_equal(findings, _ALPHA, path, fold, {"alpha": alpha[held_out]}, "alpha.csv")
+        _require_equal(findings, _PREDICTIONS, path, fold, take_rows(forest, held_out), "predictions.csv")
         _require_equal(
-            findings, "Same α in all variants", path, fold, {"alpha": alpha[held_out]}, "alpha.csv"
-        )
-        _require_equal(findings, "Predictions", path, fold, take_rows(forest, held_out), "predictions.csv")
-        _require_equal(
-            findings, "Scores", path, fold, scores, "the value rebuilt from the raw data, m0, m1 and α"
+            findings, _SCORES, path, fold, scores, "the value rebuilt from the raw data, m0, m1 and α"
         )
         folds.append({"row": fold["row"]} | scores)
     return join_folds(folds)
@@ -94,6 +84,6 @@ def _require_equal(
     differences = [
         f"{name} in row {found['row'][wrong][0]:.0f}"
         for name, values in expected.items()
-        if (wrong := ~np.isclose(found[name], values, rtol=1e-12, atol=1e-12)).any()
+        if (wrong := ~(np.abs(found[name] - values) <= _TOLERANCE * (1 + np.abs(values)))).any()
     ]
     findings.require(group, path, not differences, f"{', '.join(differences)}: differs from {origin}")

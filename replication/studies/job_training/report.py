@@ -8,7 +8,7 @@ from replication.files import read_json
 from replication.frames import read_frame
 from replication.rendering.page import Picture, Section
 from replication.rendering.tables import Table
-from replication.studies.job_training.formatting import formatted_tables
+from replication.studies.job_training.formatting import beside_paper, formatted_tables
 from replication.studies.job_training.layout import PAPER_SETTINGS, SAMPLES, planned_fits
 
 _CAPTIONS = {
@@ -34,14 +34,13 @@ def section(results: Path) -> Section:
     )
     status = (
         f"This run has {len(fits)} fits and is {'' if as_in_paper else 'not '}the paper's configuration. Like the "
-        "paper's, its forests repeat the stray-row defect of randomForest 4.6-14. "
-        "python verify_replication.py compares each number with the paper."
+        "paper's, its forests repeat the stray-row defect of randomForest 4.6-14."
     )
     samples = _samples(results, [sample for sample in SAMPLES if sample in settings["samples"]])
     findings: list[Table | Picture] = [
-        tables["table3"],
+        beside_paper(tables["table3"], "table3"),
         *pictures.values(),
-        tables["table4"],
+        beside_paper(tables["table4"], "table4"),
         tables["claims"],
     ]
     return Section("Job training", [introduction, status, *findings, samples])

@@ -48,12 +48,12 @@ def run_batch(first: int, last: int, settings: str, threads: int, table: Path) -
 
 def replicate(number: int, settings: Settings, threads: int) -> pd.DataFrame:
     """One row for each comparison. Measures that end in 1 and 2 belong to its first and its second fit."""
-    rows, started = [], time.process_time()
+    rows, started = [], time.perf_counter()
     for row in Replication(number, settings, threads).rows():
         rows.append({"replication": number} | row)
-        now = time.process_time()
+        now = time.perf_counter()
         logging.getLogger(__name__).info(
-            "replication %d, %s, p = %d, %s: %.1f CPU s",
+            "replication %d, %s, p = %d, %s: %.1f s",
             number,
             row["design"],
             row["columns"],

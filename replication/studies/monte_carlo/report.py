@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from replication.inference.estimate import CRITICAL_VALUE
 from replication.project import DATA
-from replication.rendering.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY, as_png, panels, save_figure
+from replication.rendering.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY, as_png, panels
 from replication.rendering.page import Picture, Section
-from replication.rendering.tables import MISSING_CELL, Table, save_table
+from replication.rendering.tables import MISSING_CELL, Table
+from replication.studies.exhibits import Exhibits, TableExhibit, save_exhibits
 from replication.studies.monte_carlo.summary import (
     CELL,
     INVARIANT_FORESTS,
@@ -65,9 +66,12 @@ class Cells:
         return cells
 
 
-def write_outputs(replications: Path, tables: list[Path], disagreement: Path, losses: Path) -> None:
-    """`tables` are the CSV files of Table 1, Table 2 and the remedies."""
-    cells = Cells(read_results(replications.parent))
+def write_outputs(replications: Path) -> None:
+    save_exhibits(exhibits(replications.parent))
+
+
+def exhibits(folder: Path) -> Exhibits:
+    cells = Cells(read_results(folder))
     values = cells.values
     papers = (values["design"] == "paper") & values["forest"].isin(list(_COMPARISONS))
     parts = [
@@ -75,10 +79,13 @@ def write_outputs(replications: Path, tables: list[Path], disagreement: Path, lo
         values[papers & values["measure"].str.match("mse|regret") & (values["forest"] != "seed")],
         cells.summary[cells.summary["forest"].isin(INVARIANT_FORESTS)],
     ]
-    for build, part, path in zip((_table1, _table2, _remedies), parts, tables, strict=True):
-        save_table(build(cells), part, path)
-    save_figure(_disagreement(cells), disagreement)
-    save_figure(_losses(cells), losses)
+    return {
+        folder / "table1": TableExhibit(_table1(cells), parts[0]),
+        folder / "table2": TableExhibit(_table2(cells), parts[1]),
+        folder / "remedies": TableExhibit(_remedies(cells), parts[2]),
+        folder / "disagreement": _disagreement(cells),
+        folder / "losses": _losses(cells),
+    }
 
 
 def section(results: Path) -> Section:

@@ -10,9 +10,8 @@ from replication.studies.simulations import Results
 
 CELL = ["design", "columns", "forest", "measure"]
 INVARIANT_FORESTS = ["classes", "shortlist", "blend"]
-STANDARD_ERRORS, RELATIVE_SLACK = 3, 0.05
-"""A cell agrees within this many combined standard errors plus this share of the paper's value. The share is
-there because the paper's replications have consecutive grf seeds, whose common noise its errors leave out."""
+STANDARD_ERRORS = 3
+"""A cell agrees within this many standard errors of the difference between our mean and the paper's."""
 
 
 def summarise(replications: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +38,7 @@ def beside_paper(summary: pd.DataFrame, published: Path) -> pd.DataFrame:
     """Each published cell, ours if we have it, and whether they agree."""
     paper = read_frame(published / "monte_carlo.csv").rename(columns={"mean": "paper", "se": "paper_se"})
     cells = paper.merge(summary[summary["design"] == "paper"], how="left", on=CELL[1:])
-    tolerance = STANDARD_ERRORS * np.hypot(cells["se"], cells["paper_se"]) + RELATIVE_SLACK * cells["paper"]
+    tolerance = STANDARD_ERRORS * np.hypot(cells["se"], cells["paper_se"])
     return cells.assign(tolerance=tolerance, agrees=(cells["mean"] - cells["paper"]).abs() <= tolerance)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from replication.studies.checks import Check, Findings
 from replication.studies.monte_carlo.summary import (
     INVARIANT_FORESTS,
+    STANDARD_ERRORS,
     beside_paper,
     has_papers_design,
     printed,
@@ -17,6 +18,9 @@ _COLUMNS = ["design", "columns", "forest", "mse_1", "largest_gap"]
 
 def verify(results: Path, data: Path, refit: bool = False) -> Findings:
     findings = Findings("Monte Carlo", shown=("Table 1", "Table 2"))
+    findings.tolerances = dict.fromkeys(
+        findings.shown, f"{STANDARD_ERRORS} combined Monte Carlo standard errors"
+    )
     found = open_results(findings, "monte_carlo", _COLUMNS, results, data)
     if found is None:
         return findings

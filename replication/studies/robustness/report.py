@@ -10,9 +10,10 @@ from replication.auditing.variants import VARIANTS
 from replication.files import read_json
 from replication.frames import read_frame
 from replication.project import DATA
-from replication.rendering.figures import BLUE, ORANGE, PINK, as_png, panels, save_figure
+from replication.rendering.figures import BLUE, ORANGE, PINK, as_png, panels
 from replication.rendering.page import Picture, Section
-from replication.rendering.tables import MISSING_CELL, Table, save_table
+from replication.rendering.tables import MISSING_CELL, Table
+from replication.studies.exhibits import Exhibits, TableExhibit, save_exhibits
 from replication.studies.job_training.layout import case_label
 from replication.studies.job_training.tables import CASE
 from replication.studies.robustness.claims import CLAIMS, judge
@@ -21,10 +22,16 @@ from replication.studies.shipped import locate
 _STYLES = {"holds": (BLUE, "o"), "weakens": (PINK, "s"), "fails": (ORANGE, "X")}
 
 
-def write_outputs(fits: Path, cns: Path, table: Path, figure: Path) -> None:
-    verdicts = judge(read_frame(fits), read_frame(cns))
-    save_table(_verdict_table(verdicts), verdicts, table)
-    save_figure(_figure(verdicts), figure)
+def write_outputs(fits: Path) -> None:
+    save_exhibits(exhibits(fits.parent))
+
+
+def exhibits(folder: Path) -> Exhibits:
+    verdicts = judge(read_frame(folder / "fits.csv"), read_frame(DATA / "published" / "cns_estimates.csv"))
+    return {
+        folder / "verdicts.csv": TableExhibit(_verdict_table(verdicts), verdicts),
+        folder / "verdicts.png": _figure(verdicts),
+    }
 
 
 def section(results: Path) -> Section:

@@ -8,6 +8,8 @@ from replication.auditing.variants import VARIANTS
 from replication.studies.job_training.layout import PAPER_FOLD_SEED, SAMPLES
 
 PUBLISHED = "published"
+COARSENINGS = {"u74": "re74", "u75": "re75", "nodegree": "education"}
+"""Specification 2's extra covariates, each with the column that already offers its one split."""
 
 
 class Scenario(NamedTuple):
@@ -17,6 +19,8 @@ class Scenario(NamedTuple):
     fold_seed: int = PAPER_FOLD_SEED
     full_seeds: int = 2  # one reference seed, and the rest as its benchmark
     other_seeds: int = 1  # for each other variant
+    specs: tuple[int, ...] = (1, 2, 3)  # it runs on those of them that are configured
+    without_coarsenings: bool = False  # whether the reduced variants drop them too
 
 
 def scenarios(settings: Mapping[str, Any]) -> dict[str, Scenario]:
@@ -34,6 +38,7 @@ def scenarios(settings: Mapping[str, Any]) -> dict[str, Scenario]:
             for seed in fold_seeds
         },
         "spec3": Scenario("Specification 3"),
+        "coarsenings": Scenario("Coarsenings removed", specs=(2,), without_coarsenings=True),
     }
 
 
@@ -41,10 +46,11 @@ def planned_cases(config: Mapping[str, Any]) -> list[tuple[str, str, int]]:
     """Each job's scenario, sample and specification."""
     return [
         (name, sample, spec)
-        for name in scenarios(config["robustness"])
+        for name, scenario in scenarios(config["robustness"]).items()
         for sample in SAMPLES
         if sample in config["samples"]
         for spec in ([3] if name == "spec3" else sorted(config["specs"]))
+        if spec in scenario.specs
     ]
 
 

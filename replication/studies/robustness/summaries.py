@@ -30,20 +30,18 @@ Scores = dict[Fit, Columns]
 _COMPARED = ["atet_change", "sign_changes", "treated_sign_changes", "significance_changes"]
 
 
-def summarise(
-    main_settings: Path, treated: Path, controls: Path, seeds: int, fold_splits: int, folder: Path
-) -> None:
+def summarise(main_settings: Path, treated: Path, controls: Path, seeds: int, fold_splits: int) -> None:
     """`main_settings` is the main study's settings.json, beside which all the results lie."""
-    results = main_settings.parent
+    results, folder = main_settings.parent, main_settings.with_name("robustness")
     config = read_json(main_settings) | {"robustness": {"seeds": seeds, "fold_splits": fold_splits}}
     published = {fit: read_fit(fit.fold_files(results)) for fit in planned_fits(config)}
-    fits = list(_fit_rows(PUBLISHED, "As published", published, config["seeds"][0]))
+    fits = list(fit_rows(PUBLISHED, "As published", published, config["seeds"][0]))
     tests: list[dict[str, Any]] = []
     defect: list[dict[str, Any]] = []
     for name, sample, spec in planned_cases(config):
         scenario = scenarios(config["robustness"])[name]
-        scores = _read_scores(results, name, scenario, sample, spec)
-        fits += _fit_rows(name, scenario.change, scores, config["seeds"][0])
+        scores = read_scores(results, name, scenario, sample, spec)
+        fits += fit_rows(name, scenario.change, scores, config["seeds"][0])
         if name == "corrected":
             tests += _permutation_tests(scores)
         if name == "bypassed":
@@ -59,7 +57,7 @@ def summarise(
     }
     for name, rows in tables.items():
         write_frame(folder / f"{name}.csv", pd.DataFrame(rows))
-    write_json(folder / "settings.json", config)
+    write_json(folder / "settings.json", config | {"scenarios": list(scenarios(config["robustness"]))})
 
 
 def _experimental_benchmark(treated: Path, controls: Path) -> dict[str, float]:
@@ -69,7 +67,7 @@ def _experimental_benchmark(treated: Path, controls: Path) -> dict[str, float]:
     return {"experimental_atet": arms[0].mean() - arms[1].mean(), "experimental_se": np.sqrt(variance)}
 
 
-def _read_scores(results: Path, name: str, scenario: Scenario, sample: str, spec: int) -> Scores:
+def read_scores(results: Path, name: str, scenario: Scenario, sample: str, spec: int) -> Scores:
     design = read_design(design_file(scenario, sample, spec, "dictionary.csv", results))
     alpha = read_columns(design_file(scenario, sample, spec, "alpha.csv", results))["alpha"]
     scores = {}
@@ -81,7 +79,7 @@ def _read_scores(results: Path, name: str, scenario: Scenario, sample: str, spec
     return scores
 
 
-def _fit_rows(name: str, change: str, scores: Scores, reference_seed: int) -> Iterator[dict[str, Any]]:
+def fit_rows(name: str, change: str, scores: Scores, reference_seed: int) -> Iterator[dict[str, Any]]:
     """A reduced fit is compared with its baseline at its own seed, and a baseline with its reference seed."""
     for fit, table in scores.items():
         baseline = fit.baseline(fit.seed if VARIANTS[fit.variant].reduced else reference_seed)

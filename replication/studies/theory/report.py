@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 
 from replication.inference.estimate import CRITICAL_VALUE
 from replication.project import DATA
-from replication.rendering.figures import BLUE, GREY, ORANGE, as_png, panels, save_figure
+from replication.rendering.figures import BLUE, GREY, ORANGE, as_png, panels
 from replication.rendering.page import Picture, Section
-from replication.rendering.tables import Table, save_table
+from replication.rendering.tables import Table
+from replication.studies.exhibits import Exhibits, TableExhibit, save_exhibits
 from replication.studies.shipped import locate
 from replication.studies.simulations import read_results
 from replication.studies.theory.model import COEFFICIENTS, LIMIT_DISAGREEMENT, LIMIT_REGRET, REGIMES, RULES
@@ -19,10 +20,16 @@ from replication.studies.theory.summary import summarise
 _STYLES = {"fixed": (ORANGE, "o", "mtry = 1"), "default": (BLUE, "s", "default mtry")}
 
 
-def write_outputs(replications: Path, table: Path, figure: Path) -> None:
-    summary = summarise(read_results(replications.parent).table)
-    save_table(_table(summary), summary, table)
-    save_figure(_regimes(summary), figure)
+def write_outputs(replications: Path) -> None:
+    save_exhibits(exhibits(replications.parent))
+
+
+def exhibits(folder: Path) -> Exhibits:
+    summary = summarise(read_results(folder).table)
+    return {
+        folder / "recovery": TableExhibit(_table(summary), summary),
+        folder / "regimes": _regimes(summary),
+    }
 
 
 def section(results: Path) -> Section:

@@ -15,7 +15,7 @@ _GROUP = "Theorem 1"
 
 
 def verify(results: Path, data: Path, refit: bool = False) -> Findings:
-    findings = Findings("Theory", shown=(_GROUP,))
+    findings = Findings("Theory", shown=(_GROUP,), tolerances={_GROUP: "a fixed range for each measure"})
     found = open_results(findings, "theory", _COLUMNS, results, data)
     if found is None:
         return findings

@@ -1,0 +1,158 @@
+"""The record that each job leaves beside its outputs: the code, libraries, settings and inputs that made them."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterable, Iterator, Mapping
+from errno import ENOENT
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from replication import __version__
+from replication.files import read_json, write_json
+from replication.project import DATA, DISTRIBUTION
+from replication.sources import imported_packages, source_digest
+
+SUFFIX = ".provenance.json"
+# The libraries that can change an output, by the package whose import brings them in.
+_LIBRARIES = {
+    "jinja2": ["jinja2"],
+    "matplotlib": ["matplotlib", "pillow"],
+    "numba": ["numba", "llvmlite"],
+    "numpy": ["numpy"],
+    "pandas": ["pandas"],
+    "scipy": ["scipy"],
+    "sklearn": ["scikit-learn"],
+    "statsmodels": ["statsmodels"],
+    "tabulate": ["tabulate"],
+}
+_FROM_DATA = "data/"
+
+
+class Record(NamedTuple):
+    stage: str  # MODULE:FUNCTION, under `replication.studies`
+    source: str
+    versions: dict[str, str]
+    settings: dict[str, Any]
+    inputs: dict[str, str]  # SHA-256 by file, named from the results folder or from data/
+    outputs: dict[str, str]
+
+    @property
+    def is_from_this_software(self) -> bool:
+        return (self.source, self.versions) == software(self.stage)
+
+
+def module_of(stage: str) -> str:
+    return f"{__package__}.{stage.partition(':')[0]}"
+
+
+@cache
+def software(stage: str) -> tuple[str, dict[str, str]]:
+    """The digest of a stage's source, and the versions that it would run on."""
+    module = module_of(stage)
+    packages = imported_packages(module)
+    libraries = [name for package, names in _LIBRARIES.items() if package in packages for name in names]
+    system = {
+        "platform": f"{platform.system()} {platform.machine()}",
+        "python": platform.python_version(),
+        DISTRIBUTION: __version__,
+    }
+    return source_digest(module), system | {name: version(name) for name in libraries}
+
+
+def record_path(first_output: Path) -> Path:
+    return first_output.with_suffix(SUFFIX)
+
+
+def checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def checksums(paths: Iterable[Path], results: Path) -> dict[str, str]:
+    return {_name_of(path, results): checksum(path) for path in paths}
+
+
+def file_named(name: str, results: Path) -> Path:
+    return DATA / name.removeprefix(_FROM_DATA) if name.startswith(_FROM_DATA) else results / name
+
+
+def _name_of(path: Path, results: Path) -> str:
+    """The same wherever the project and the results lie."""
+    if path.is_relative_to(results):
+        return path.relative_to(results).as_posix()
+    return _FROM_DATA + path.absolute().relative_to(DATA).as_posix()
+
+
+def write_record(path: Path, record: Record) -> None:
+    write_json(path, record._asdict() | {"checksum": _own_checksum(record._asdict())})
+
+
+def read_record(path: Path) -> Record:
+    fields = read_json(path)
+    if not isinstance(fields, dict) or fields.pop("checksum", None) != _own_checksum(fields):
+        raise ValueError("it differs from its own checksum")
+    return Record(**fields)
+
+
+def _own_checksum(fields: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+
+
+def is_current(stage: str, settings: Mapping[str, Any], outputs: list[Path], results: Path) -> bool:
+    """Whether the outputs are intact, and were made by this software from these settings and today's inputs."""
+    try:
+        record = read_record(record_path(outputs[0]))
+        return (
+            (record.stage, record.settings) == (stage, settings)
+            and record.is_from_this_software
+            and record.outputs == checksums(outputs, results)
+            and all(checksum(file_named(name, results)) == found for name, found in record.inputs.items())
+        )
+    except (OSError, ValueError):
+        return False
+
+
+def lineage(files: Iterable[Path], results: Path) -> Iterator[tuple[Path, Record | Exception]]:
+    """The records of the jobs that made the files, of those that made their inputs, and so on, each by its path.
+
+    A record that is missing or cannot be read gives its error.
+    """
+    records_in = cache(_records_in)
+    waiting, seen = list(files), set[Path]()
+    for file in waiting:
+        records, name = records_in(file.parent), _name_of(file, results)
+        readable = {path: record for path, record in records.items() if isinstance(record, Record)}
+        maker = next((path for path, record in readable.items() if name in record.outputs), None)
+        if maker is None and file.parent not in seen:
+            seen.add(file.parent)
+            damaged = [(path, error) for path, error in records.items() if path not in readable]
+            yield from damaged or [
+                (record_path(file), FileNotFoundError(ENOENT, "missing", record_path(file)))
+            ]
+        elif maker is not None and maker not in seen:
+            seen.add(maker)
+            inputs = [name for name in readable[maker].inputs if not name.startswith(_FROM_DATA)]
+            waiting += [results / name for name in inputs]
+            yield maker, readable[maker]
+
+
+def _records_in(folder: Path) -> dict[Path, Record | Exception]:
+    records: dict[Path, Record | Exception] = {}
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        try:
+            records[path] = read_record(path)
+        except (OSError, ValueError) as error:
+            records[path] = error
+    return records
+
+
+def record_environment(made: list[Path], environment: Path) -> None:
+    """Gather the versions in the records of the given files and of all that they come from."""
+    versions: dict[str, str] = {}
+    for path, record in lineage(made, environment.parent):
+        if isinstance(record, Exception):
+            raise ValueError(f"{path} cannot be read: {record}")
+        versions |= record.versions
+    write_json(environment, versions)

@@ -1,0 +1,231 @@
+"""The verifier against damaged results, on a tiny configuration."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import pytest
+
+from replication.files import read_json, write_json
+from replication.frames import read_frame, write_frame
+from replication.project import DATA, ROOT
+from replication.studies import authenticity, provenance, report
+from replication.studies.job_training import figures
+from replication.studies.job_training.comparisons import compare_fits
+from replication.studies.job_training.folds import score_fit
+from replication.studies.job_training.layout import Fit
+from replication.studies.job_training.verification import verify
+from tests.job_training import TINY, copy_project, snakemake
+from tests.job_training import run_command as run
+
+pytestmark = pytest.mark.slow
+
+FIT = "fits/nsw/spec1/reduced_fixed/seed7"  # not the one that is refitted by default
+PREPARED = [
+    "samples/nsw/trimming.csv",
+    "samples/nsw/trimming.json",
+    *(f"samples/nsw/spec1/{name}" for name in ("dictionary.csv", "classes.json", "riesz.csv", "alpha.csv")),
+]
+READ_BY_PEOPLE = [
+    "tables/table3.md",
+    "tables/table3.tex",
+    "figures/atets.png",
+    "figures/atets.pdf",
+    "report.html",
+]
+KINDS = [
+    *PREPARED,
+    *(
+        f"{FIT}/{name}"
+        for name in ("predictions.csv", "fit.json", "fold3.csv", "predictions.provenance.json")
+    ),
+    *("estimates.csv", "comparisons.csv", "settings.json", "environment.json", "tables/table3.csv"),
+    *READ_BY_PEOPLE,
+    "report.provenance.json",
+]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    snakemake(folder, *TINY)
+    return folder / "results"
+
+
+@pytest.fixture
+def results(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "results")
+
+
+@pytest.fixture(scope="module")
+def drawings(finished):
+    stems = figures.exhibits(finished).items()
+    pictures = {stem.name: authenticity.rendered(stem, figure) for stem, figure in stems}
+    return pictures, [section(finished) for section in report.SECTIONS[1:]]
+
+
+@pytest.fixture
+def drawn_once(drawings, monkeypatch):
+    """Spare each case the seconds that it takes to draw the same figures again."""
+    pictures, sections = drawings
+    render = authenticity.rendered
+
+    def rendered(stem, exhibit):
+        if stem.name in pictures:
+            return {stem.with_suffix(path.suffix): content for path, content in pictures[stem.name].items()}
+        return render(stem, exhibit)
+
+    monkeypatch.setattr(authenticity, "rendered", rendered)
+    monkeypatch.setattr(report, "SECTIONS", [report.SECTIONS[0], *(lambda _, s=s: s for s in sections)])
+
+
+def edit(path):
+    content = path.read_bytes()
+    path.write_bytes(content.replace(b"1", b"7"))
+    assert path.read_bytes() != content
+
+
+def forge_records(results):
+    """Make every record fit the files as they now are."""
+    for path in results.rglob(f"*{provenance.SUFFIX}"):
+        record = provenance.read_record(path)
+        for files in (record.inputs, record.outputs):
+            files |= {name: provenance.checksum(provenance.file_named(name, results)) for name in files}
+        provenance.write_record(path, record)
+
+
+def failures(printed):
+    return "\n".join(line for line in printed.splitlines() if line.startswith("Failed"))
+
+
+def test_an_intact_run_passes_but_is_not_called_a_replication(finished, capsys):
+    status, printed = run(capsys, finished, "verify")
+    assert status == 0
+    assert "Not checked: Every published value: the run has 20 trees" in printed
+    assert (
+        "Run here: Job training. Shipped with the package, and not run here: Monte Carlo, Theory" in printed
+    )
+    assert "tolerance: 3 combined Monte Carlo standard errors" in printed
+    assert "REPLICATED" not in printed
+    assert "Note" not in printed
+
+
+def test_the_kinds_below_are_all_that_a_run_writes(finished):
+    def kind(path):
+        """Tables, figures, folds and records are each of one kind for each format."""
+        if path.name.endswith(provenance.SUFFIX):
+            return provenance.SUFFIX
+        several = path.parent.name in ("tables", "figures") or path.name.startswith("fold")
+        return (path.relative_to(finished).parts[0], path.suffix) if several else path.name
+
+    assert {kind(path) for path in finished.rglob("*.*")} == {kind(finished / name) for name in KINDS}
+
+
+@pytest.mark.parametrize("damage", [edit, os.remove])
+@pytest.mark.parametrize("name", KINDS)
+def test_an_edited_or_deleted_file_is_named(results, capsys, drawn_once, name, damage):
+    damage(results / name)
+    status, printed = run(capsys, results, "verify")
+    assert status == 1
+    assert str(results / name) in failures(printed)
+
+
+def test_edits_are_named_even_if_the_records_are_forged(results, capsys):
+    for name in PREPARED + READ_BY_PEOPLE:
+        edit(results / name)
+    forge_records(results)
+    failed = failures(run(capsys, results, "verify")[1])
+    assert [name for name in PREPARED + READ_BY_PEOPLE if f"{results / name}: " not in failed] == []
+
+
+@pytest.mark.parametrize("column", ["m0", "m1", "m_observed", "contrast", "alpha", "psi", "outcome", "row"])
+def test_each_column_of_a_fold_file_is_rebuilt(results, column):
+    path = results / FIT / "fold3.csv"
+    fold = read_frame(path)
+    fold.loc[10, column] += 1
+    write_frame(path, fold)
+    assert str(path) in {check.name for check in verify(results, DATA).failures}
+
+
+@pytest.mark.parametrize(("variant", "refit"), [("full", False), ("reduced_fixed", True)])
+def test_invented_predictions_with_consistent_scores_are_caught_by_a_refit(results, variant, refit):
+    fit, settings = Fit("nsw", 1, variant, 7), read_json(results / "settings.json")
+    path, design = fit.folder(results) / "predictions.csv", fit.design_folder(results)
+    write_frame(path, read_frame(path).eval("m1 = m1 + 1"))
+    score_fit(design / "dictionary.csv", design / "alpha.csv", path, fit.fold_files(results))
+    outputs = [results / name for name in ("estimates.csv", "comparisons.csv", "settings.json")]
+    compare_fits(*settings.values(), *outputs)
+    failed = verify(results, DATA, refit).failures
+    assert [check.name for check in failed if "tables" not in check.name] == [str(path)]
+
+
+def test_a_result_made_from_an_earlier_input_is_named(results):
+    path = results / FIT / "predictions.provenance.json"
+    record = provenance.read_record(path)
+    provenance.write_record(path, record._replace(inputs=dict.fromkeys(record.inputs, "earlier")))
+    assert [check.name for check in authenticity.verify(results).failures] == [str(path)]
+
+
+def test_a_rendering_by_other_software_is_checked_by_its_rows(results, capsys, drawn_once):
+    table, path = results / "tables/table3.tex", results / "tables/table3.provenance.json"
+    provenance.write_record(path, provenance.read_record(path)._replace(source="another"))
+    table.write_text(table.read_text().replace("footnotesize", "small"))
+    forge_records(results)
+    status, printed = run(capsys, results, "verify")
+    assert status == 0
+    assert f"their tables' rows: {table}." in printed
+    edit(table)
+    forge_records(results)
+    assert f"{table}: lacks the row 'NSW / 1" in run(capsys, results, "verify")[1]
+
+
+def test_the_results_of_0_2_0_verify_and_their_edits_are_named(tmp_path, capsys):
+    with tarfile.open(ROOT / "tests/releases/0.2.0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    results = tmp_path / "results"
+    status, printed = run(capsys, results, "verify")
+    assert status == 0
+    assert "has no provenance records" in printed
+    edited = [results / name for name in ("tables/table3.md", "tables/table3.tex", "report.html")]
+    for path in [*edited, results / "figures/atets.png"]:
+        edit(path)
+    printed = run(capsys, results, "verify")[1]
+    assert all(str(path) in failures(printed) for path in edited)
+    assert f"Not checked: {results / 'figures/atets.png'}" in printed
+    (results / "figures/contrasts.png").unlink()
+    assert "contrasts.png: is missing" in failures(run(capsys, results, "verify")[1])
+
+
+def test_unusable_settings_are_named(results, capsys):
+    write_json(
+        results / "settings.json", read_json(results / "settings.json") | {"specs": ["one"], "trees": 0}
+    )
+    status, printed = run(capsys, results, "verify")
+    assert status == 1
+    assert "settings.json" in failures(printed)
+
+
+def test_an_edited_input_is_named(finished, tmp_path):
+    raw = copy_project(tmp_path) / "data/raw/nsw_controls.csv"
+    raw.write_text(raw.read_text().replace("12383.68", "12383.69"))
+    command = [sys.executable, tmp_path / "verify_replication.py", "--results", finished, "--json"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "mismatch")
+    assert "data/raw/nsw_controls.csv" in done.stdout
+
+
+def test_output_can_be_redirected_under_a_windows_code_page(finished):
+    command = [sys.executable, ROOT / "verify_replication.py", "--results", finished]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert done.returncode == 0
+    assert "α" in done.stdout.decode()
+
+
+@pytest.mark.parametrize("command", ["verify", "inspect"])
+def test_without_results_the_command_to_run_is_given(tmp_path, capsys, command):
+    status, printed = run(capsys, tmp_path, command)
+    assert status != 0
+    assert "snakemake --cores all" in printed
