@@ -127,10 +127,12 @@ class CausalLearner(OwnForest):
         model.fit(*sample[:3], clusters=sample.clusters)
         self.fixed = {"y_hat": model.y_hat_, "w_hat": model.w_hat_, "clusters": sample.clusters}
         self.class_sampled = self._summarise(model)
-        self.rows_a_tree = len(sample.outcome) * model.max_samples
+        self.rows_a_tree = len(sample.outcome) / 2
 
     def _forest(self, **options: Any) -> CausalForest:
-        return CausalForest(n_estimators=self.task.trees or self.default_trees, verbose=False, **options)
+        return CausalForest(
+            rules="grf", n_estimators=self.task.trees or self.default_trees, verbose=False, **options
+        )
 
     def fit(self, columns: pd.DataFrame, mtry: float, seed: int, threads: int) -> Fitted:
         forest = self._forest(sampling="columns", max_features=mtry, random_state=seed, n_jobs=threads)

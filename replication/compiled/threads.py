@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -39,3 +40,19 @@ class Workers(NamedTuple):
             )
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def one_blas_thread() -> Any:
+    """A context in which matrix products add in one order, whatever the machine's cores.
+
+    BLAS threads also wait for each other by spinning, which on a busy machine is many times slower than one thread.
+    """
+    return _blas().limit(limits=1, user_api="blas")
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401, as it brings a BLAS of its own
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,27 +1,28 @@
-"""The Riesz stage on a user's data: scaled, free of collinear terms, and run to convergence."""
-
-from functools import partial
-from itertools import combinations
-from math import comb
-from typing import Any
+"""The Riesz stage on a user's data: bounded terms, free of collinearity, and run to convergence."""
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from replication.arrays import Floats, Indices, Mask
-from replication.classes.certificates import class_labels
-from replication.debiased.riesz import cross_fit_riesz, lasso_riesz, riesz_problem, unpenalised_riesz
+from replication.compiled.threads import one_blas_thread
+from replication.debiased.crossfit import held_out_masks
+from replication.debiased.dictionary import dictionary
+from replication.debiased.riesz import RieszProblem, lasso_riesz, noise_level, unpenalised_riesz
+from replication.debiased.scores import functional
+from replication.forest.engine.training import TrainingSet
+from replication.nuisance.effects import Nuisances
+from replication.nuisance.terms import Features, Scales, covariate_part, main_effects
 
 MAX_SWEEPS = 200_000
 # A column is collinear if the earlier ones leave less than this share of its sum of squares.
 _COLLINEAR = 1e-7
-# In standard deviations. Beyond it a factor stays level, or one outlier would get an enormous α.
-_PRODUCT_RANGE = 3
-_COMMONEST_SHARE = 0.9
-_MOST_EXTRA_TERMS, _MOST_EXTRA_CELLS = 200, 10_000_000
-_KNOTS = np.arange(1, 8) / 8  # quantiles, each the peak of a linear B-spline
+# In standard deviations. Beyond it a term stays level, or one outlier would get an enormous α.
+_TERM_RANGE = 4
+_FEWEST_ARM_ROWS = 5
+"""In each arm, that must hold other than a term's commonest value. Fewer would be picked out one by one."""
+_MOST_CELLS = 20_000_000
+_SUSPECT_SHARE = 0.6
+"""Terms whose imbalance is below this share of the Lasso's threshold are not even offered to it."""
 
 
 def filled(covariates: pd.DataFrame) -> pd.DataFrame:
@@ -52,42 +53,63 @@ def independent_columns(gram: Floats) -> Mask:
     return kept
 
 
-def held_out_alpha(estimand: str, treatment: Floats, scaled: pd.DataFrame, folds: NDArray[Any]) -> Floats:
-    terms = np.hstack([scaled, _nonlinear_terms(scaled.reset_index(drop=True))])
-    # BLAS threads wait for each other by spinning, which on a busy machine is many times slower than one thread.
-    with threadpool_limits(1, "blas"):
-        return cross_fit_riesz(partial(_fit, estimand), treatment, terms, folds)[1]
-
-
-def _nonlinear_terms(scaled: pd.DataFrame) -> pd.DataFrame:
-    """Squares, then products and splines while there is room. A forest alone leaves much of such confounding."""
-    distinct = scaled.iloc[:, np.sort(np.unique(class_labels(scaled), return_index=True)[1])]
-    # Products of rare values would pick out a handful of rows.
-    common = [
-        column.clip(-_PRODUCT_RANGE, _PRODUCT_RANGE)
-        for _, column in distinct.items()
-        if _level_counts(column).max() / len(column) <= _COMMONEST_SHARE
+def riesz_terms(training: TrainingSet, treatment: Floats, nuisances: Nuisances) -> Floats:
+    """Rows by standardised terms: all that predicts w or y, and then every covariate."""
+    scales, treated = Scales(training), treatment == 1
+    selected = [*nuisances.confounders, *map(covariate_part, nuisances.model.regression.selected)]
+    terms = [*dict.fromkeys([*filter(None, selected), *((factor,) for factor in main_effects(scales))])]
+    values = Features(scales, training.positions).matrix(terms[: max(_MOST_CELLS // len(treatment), 20)])
+    unusual = values != np.median(values, axis=1, keepdims=True)
+    values = values[
+        np.minimum(unusual[:, treated].sum(axis=1), unusual[:, ~treated].sum(axis=1)) >= _FEWEST_ARM_ROWS
     ]
-    continuous = [column.rank(pct=True) for column in common if len(_level_counts(column)) > 2 * len(_KNOTS)]
-    terms = [column**2 for column in common]
-    room = min(_MOST_EXTRA_TERMS, len(scaled) / 10, _MOST_EXTRA_CELLS / len(scaled))
-    if comb(len(common), 2) <= room:
-        terms += [a * b for a, b in combinations(common, 2)]
-    if len(terms) + len(continuous) * len(_KNOTS) <= room:
-        terms += [(_KNOTS[0] - abs(ranks - knot)).clip(lower=0) for ranks in continuous for knot in _KNOTS]
-    return standardised(pd.DataFrame(dict(enumerate(terms)), scaled.index, dtype=float))
+    return _standard(_standard(values).clip(-_TERM_RANGE, _TERM_RANGE)).T
 
 
-def _level_counts(column: pd.Series) -> Indices:
-    return np.unique(column, return_counts=True)[1]  # sorting outruns pandas' hash tables on long columns
+def _standard(values: Floats) -> Floats:
+    deviations = values.std(axis=1, keepdims=True)
+    return ((values - values.mean(axis=1, keepdims=True)) / np.maximum(deviations, 1e-9))[
+        deviations[:, 0] > 1e-9
+    ]
 
 
-def _fit(estimand: str, treatment: Floats, covariates: Floats) -> Floats:
-    problem = riesz_problem(estimand, treatment, covariates)
+def held_out_alpha(
+    estimand: str,
+    treatment: Floats,
+    terms: Floats,
+    first_guess: Floats,
+    folds: Indices,
+    weight: Floats,
+    cluster: Indices | None,
+) -> Floats:
+    """The `first_guess` of α, plus the Lasso's repair of whatever imbalance it clearly leaves."""
+    basis = dictionary(treatment, terms)
+    imbalance = functional(estimand, treatment[:, None], dictionary(0.0, terms), dictionary(1.0, terms))
+    imbalance -= basis * first_guess[:, None]
+    imbalance *= weight[:, None]
+    alpha, level = first_guess.copy(), noise_level(basis.shape[1])
+    with one_blas_thread():
+        for held_out in held_out_masks(folds):
+            kept = np.flatnonzero(~held_out)
+            part = imbalance[kept]
+            errors = np.linalg.norm(part, axis=0) + np.finfo(float).tiny
+            suspects = np.union1d(
+                [0, 1], np.flatnonzero(np.abs(part.sum(axis=0)) / errors > _SUSPECT_SHARE * level)
+            )
+            weighted = basis[np.ix_(kept, suspects)] * np.sqrt(weight[kept, None])
+            gram, part = weighted.T @ weighted / len(kept), part[:, suspects]
+            problem = RieszProblem(
+                weighted, part, gram, part.mean(axis=0), None if cluster is None else cluster[kept]
+            )
+            alpha[held_out] += basis[np.ix_(held_out, suspects)] @ _fit(problem, level)
+    return alpha
+
+
+def _fit(problem: RieszProblem, level: float) -> Floats:
     # Collinear terms, such as the interaction of a category that one arm lacks, can leave the Lasso unbounded.
     kept = np.flatnonzero(independent_columns(problem.gram))
     start = np.pad(unpenalised_riesz(problem.restricted(np.arange(2))), (0, len(kept) - 2))
-    fit = lasso_riesz(problem.restricted(kept), start, MAX_SWEEPS)
+    fit = lasso_riesz(problem.restricted(kept), start, MAX_SWEEPS, level)
     if not fit.converged:
         raise ValueError(
             f"the Lasso of the Riesz stage did not converge in {MAX_SWEEPS:,} sweeps. Some covariates barely vary "

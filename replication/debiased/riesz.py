@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from replication.arrays import Floats
+from replication.arrays import Floats, Indices
 from replication.compiled.jit import kernel
 from replication.debiased import scores
 from replication.debiased.crossfit import held_out_masks
@@ -35,10 +35,13 @@ class RieszProblem(NamedTuple):
     functional: Floats  # each row's m
     gram: Floats  # G
     target: Floats  # M
+    cluster: Indices | None = None
 
     def restricted(self, terms: NDArray[Any]) -> "RieszProblem":
         basis, functional = (matrix.take(terms, axis=1) for matrix in (self.basis, self.functional))
-        return RieszProblem(basis, functional, self.gram[np.ix_(terms, terms)], self.target[terms])
+        return RieszProblem(
+            basis, functional, self.gram[np.ix_(terms, terms)], self.target[terms], self.cluster
+        )
 
 
 def riesz_problem(estimand: str, treatment: Floats, covariates: Floats) -> RieszProblem:
@@ -59,10 +62,15 @@ def cross_fit_riesz(
     return coefficients, alpha
 
 
-def lasso_riesz(problem: RieszProblem, start: Floats, max_sweeps: int) -> RieszFit:
-    """Fit α = basis @ ρ. `start` sets the first loadings."""
+def lasso_riesz(
+    problem: RieszProblem, start: Floats, max_sweeps: int, level: float | None = None
+) -> RieszFit:
+    """Fit α = basis @ ρ. `start` sets the first loadings.
+
+    A term enters when its imbalance passes `level` standard errors. By default that is the authors' choice.
+    """
     size, width = problem.basis.shape
-    penalty = np.full(width, 0.5 * NormalDist().inv_cdf(1 - 0.1 / (2 * width)) / np.sqrt(size))
+    penalty = np.full(width, (level or 0.5 * noise_level(width)) / np.sqrt(size))
     penalty[0] *= _INTERCEPT_LOADING
     coefficients = start
     for _ in range(_LOADING_UPDATES):
@@ -77,6 +85,11 @@ def lasso_riesz(problem: RieszProblem, start: Floats, max_sweeps: int) -> RieszF
     return RieszFit(coefficients, converged)
 
 
+def noise_level(terms: int) -> float:
+    """What the largest of so many standard normal errors exceeds one time in ten."""
+    return NormalDist().inv_cdf(1 - 0.1 / (2 * terms))
+
+
 def unpenalised_riesz(problem: RieszProblem) -> Floats:
     """The solution of Gρ = M; the shortest one if columns are collinear."""
     return np.linalg.lstsq(problem.gram, problem.target)[0].astype(np.float64)
@@ -84,6 +97,9 @@ def unpenalised_riesz(problem: RieszProblem) -> Floats:
 
 def _squared_errors(problem: RieszProblem, coefficients: Floats) -> Floats:
     """Σ (b·α − m)² for each term, in blocks of rows that fit in the cache."""
+    if problem.cluster is not None:  # the errors of a cluster are added up first
+        errors = problem.basis * (problem.basis @ coefficients)[:, None] - problem.functional
+        return np.array([(np.bincount(problem.cluster, column) ** 2).sum() for column in errors.T])
     sums = np.zeros(len(coefficients))
     for start in range(0, len(problem.basis), _BLOCK):
         basis, functional = problem.basis[start : start + _BLOCK], problem.functional[start : start + _BLOCK]

@@ -1,11 +1,14 @@
 """Orthogonal scores, and the estimates and standard errors that follow from them."""
 
+from functools import partial
+
 import numpy as np
 
 from replication.arrays import Floats, Indices
 from replication.debiased.crossfit import Predictions
 from replication.files import Columns
 from replication.inference.estimate import Estimate
+from replication.inference.variance import Moments, solve_average
 
 
 def score_table(
@@ -31,31 +34,34 @@ def functional(estimand: str, treatment: Floats, untreated: Floats, treated: Flo
     return treatment * untreated if estimand == "atet" else treated - untreated
 
 
-def atet(scores: Columns, clusters: Indices | None = None) -> Estimate:
-    """(mean(WY) − mean(ψ)) / mean(W), with the delta method's standard error.
+def atet(scores: Columns) -> Estimate:
+    """The job-training study's (mean(WY) − mean(ψ)) / mean(W), with its published standard error.
 
-    As in Chernozhukov, Newey and Singh, covariances that involve ψ divide by n, and the others by n − 1.
+    As in Chernozhukov, Newey and Singh, covariances that involve ψ divide by n, and the others by n − 1. That makes
+    the standard error depend on the level of Y, so nothing else uses it.
     """
     treatment, psi, size = scores["treatment"], scores["psi"], len(scores["psi"])
     share = treatment.mean()
     estimate = (np.mean(treatment * scores["outcome"]) - psi.mean()) / share
     treated_part = treatment * (scores["outcome"] - estimate) / share
-    variance = (
-        _variance_of_mean(treated_part - psi / share, clusters) + np.var(treated_part) / (size - 1) / size
-    )
+    variance = float(np.var(treated_part - psi / share) / size) + np.var(treated_part) / (size - 1) / size
     return Estimate(float(estimate), float(np.sqrt(variance)))
 
 
-def ate(scores: Columns, clusters: Indices | None = None) -> Estimate:
-    return Estimate(float(scores["psi"].mean()), float(np.sqrt(_variance_of_mean(scores["psi"], clusters))))
+def balancing_weights(estimand: str, treatment: Floats, alpha: Floats) -> Floats:
+    """The factor of each row's error in the effect. The ATET's α only imputes the treated's untreated outcomes."""
+    return treatment - alpha if estimand == "atet" else alpha
 
 
-ESTIMANDS = {"atet": atet, "ate": ate}
+def average_effect(
+    estimand: str, scores: Columns, clusters: Indices | None = None, weight: Floats | float = 1.0
+) -> Estimate:
+    treatment = scores["treatment"]
+    masses = weight * (treatment * 1.0 if estimand == "atet" else np.ones(len(treatment)))
+    reach = weight * balancing_weights(estimand, treatment, scores["alpha"])
+    totals = masses * scores["contrast"] + reach * (scores["outcome"] - scores["m_observed"])
+    return solve_average(Moments(totals, masses, reach, clusters))
 
 
-def _variance_of_mean(values: Floats, clusters: Indices | None) -> float:
-    """`clusters` are numbered from 0 without gaps."""
-    if clusters is None:
-        return float(np.var(values) / len(values))
-    totals = np.bincount(clusters, values - values.mean())
-    return float(len(totals) * np.var(totals, ddof=1) / len(values) ** 2)
+TARGETS = {"atet": "treated", "ate": "all"}
+ESTIMANDS = {estimand: partial(average_effect, estimand) for estimand in TARGETS}

@@ -8,8 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from replication.arrays import Floats, Indices
-from replication.classes.base import ClassReader
+from replication.arrays import Floats
 from replication.compiled.threads import Workers
 from replication.forest.budget import candidate_budget
 from replication.forest.engine.ensemble import leaf_sums, little_bags_variance, require_trees
@@ -17,8 +16,9 @@ from replication.forest.engine.routing import Positions
 from replication.forest.engine.training import Plan, TrainingSet
 from replication.forest.engine.trees import GrownTrees, count_in_bag, split_frequencies
 from replication.forest.engine.weights import forest_weights
+from replication.forest.reader import TrainingReader
 from replication.inputs.covariates import Covariates
-from replication.inputs.options import checked_random_state, checked_workers, one_of, share, whole_number
+from replication.inputs.options import checked_workers, one_of, share, whole_number
 from replication.inputs.rows import RowDesign
 from replication.stored.records import record
 
@@ -33,7 +33,7 @@ class FittedForest(NamedTuple):
     """Predictions are `offset` plus `scale` times those for the standardised data."""
 
 
-class BaseForest(ClassReader):
+class BaseForest(TrainingReader):
     _model: ClassVar[Any]
     """The class of the forest's `Model`."""
 
@@ -47,7 +47,6 @@ class BaseForest(ClassReader):
     alpha: Any
     ci_group_size: int
     n_jobs: int | None
-    random_state: Any
     verbose: bool | None
 
     @property
@@ -59,21 +58,7 @@ class BaseForest(ClassReader):
         self.__dict__.pop("_fitted", None)
         self._out_of_bag: Floats | None = None
         by_class = one_of(self.sampling, "sampling", ("classes", "columns")) == "classes"
-        seed = int(checked_random_state(self.random_state).randint(2**62, dtype=np.int64))
-        positions = self._fit_positions(covariates.with_whole_categories(by_class), by_class, self._workers)
-        unordered = np.array([members[0].renumbered is not None for members in self._coding], bool)
-        incomplete = np.flatnonzero((positions.min(axis=1) == 0) & ~unordered)
-        categories = tuple(np.flatnonzero(unordered).tolist())
-        return TrainingSet(
-            self._with_twins(positions, incomplete), incomplete, rows, by_class, seed, categories
-        )
-
-    def _with_twins(self, positions: Positions, incomplete: Indices) -> Positions:
-        if not len(incomplete):
-            return positions
-        last = np.array([2 * len(self._coding[label][0].levels) + 2 for label in incomplete], np.int32)
-        originals = positions[incomplete]
-        return np.vstack([positions, np.where(originals == 0, last[:, None], originals)])
+        return self._training_set(covariates, rows, by_class, self._workers)
 
     def _plan(self, classes: int, bootstrap: bool = False) -> Plan:
         """The checked options, with Breiman's defaults if the forest draws a `bootstrap`, and otherwise grf's."""
@@ -94,7 +79,9 @@ class BaseForest(ClassReader):
             sample_fraction=fraction,
             growing_fraction=growing_fraction if one_of(self.honest, "honest", (True, False)) else 1.0,
             group_size=group_size,
-            min_node_size=whole_number(self.min_node_size, "min_node_size", 1),
+            min_node_size=whole_number(
+                5 if self.min_node_size is None else self.min_node_size, "min_node_size", 1
+            ),
             alpha=share(alpha if self.alpha is None else self.alpha, "alpha", 0.25, zero=True),
             candidates=candidate_budget(self.max_features, classes, not bootstrap),
             poisson=not bootstrap and self.max_features != "all",
@@ -108,10 +95,6 @@ class BaseForest(ClassReader):
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
 
-    def __dir__(self) -> list[str]:
-        # A notebook's display reads every listed attribute, and this one takes a pass over the trees.
-        return [name for name in object.__dir__(self) if name != "oob_prediction_"]
-
     def _queries(self, X: Any) -> Positions:
         check_is_fitted(self)
         training = self._fitted.training
@@ -124,21 +107,23 @@ class BaseForest(ClassReader):
 
         With `return_std`, a pair of the predictions and their standard errors, by the bootstrap of little bags.
         """
-        positions = self._queries(X)
+        return self._predict(self._queries(X), X is None, one_of(return_std, "return_std", (True, False)))
+
+    def _predict(self, positions: Positions, out_of_bag: bool, return_std: bool) -> Any:
         _, plan, trees, offset, scale = self._fitted
-        if one_of(return_std, "return_std", (True, False)) and plan.group_size < 2:
+        if return_std and plan.group_size < 2:
             raise ValueError(
                 "standard errors need grf's sampling: honest=True and ci_group_size of at least 2"
             )
-        sums = leaf_sums(trees, positions, X is None, self._workers)
+        sums = leaf_sums(trees, positions, out_of_bag, self._workers)
         require_trees(sums[:, 0] > 0)
         standardised, gradients = self._model.solve(sums)
         predictions = offset + scale * standardised
         if not return_std:
             return predictions
-        usable = len(trees.depths) - (count_in_bag(trees, len(sums))[:, None] if X is None else 0)
+        usable = len(trees.depths) - (count_in_bag(trees, len(sums))[:, None] if out_of_bag else 0)
         variance = little_bags_variance(
-            trees, positions, X is None, self._workers, gradients * usable, plan.group_size
+            trees, positions, out_of_bag, self._workers, gradients * usable, plan.group_size
         )
         require_trees(~np.isnan(variance))
         return predictions, scale * np.sqrt(variance)

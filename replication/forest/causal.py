@@ -1,36 +1,55 @@
 """The causal forest."""
 
+import math
+from copy import copy
+from functools import partial
+from types import ModuleType
 from typing import Any, Self
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from replication.arrays import Floats
-from replication.forest.centred import Centred, CentredForest
+from replication.arrays import Floats, Mask
+from replication.forest import adaptive
+from replication.forest.base import FittedForest
+from replication.forest.centred import Centred, CentredForest, standardised_residuals
+from replication.forest.engine.routing import Positions
+from replication.forest.engine.training import Plan, TrainingSet
 from replication.forest.models.causal import CausalModel
-from replication.inference.averages import Residuals, require_overlap
+from replication.inference import averages, grf
 from replication.inference.methods import EffectInference
+from replication.inference.residuals import Residuals
 from replication.inputs.rows import RowDesign
 from replication.inputs.sample import read_sample
 from replication.inputs.treatment import is_binary, read_expectation, read_propensity
-from replication.nuisance.forests import grf_variance
+from replication.nuisance.effects import gathered, learn_nuisances
+from replication.nuisance.forests import conditional_variance, grf_variance
+from replication.nuisance.terms import Scales
+
+_BIAS_SHARE = 0.6
 
 
-class CausalForest(EffectInference, CentredForest):
+class CausalForest(CentredForest, EffectInference):
     """Estimate the effect τ(x) that solves Σ αᵢ(x)·(1, w̃ᵢ)·(ỹᵢ − c − τ·w̃ᵢ) = 0.
 
     Here α are the forest weights, ỹ = y − E[y | X] and w̃ = w − E[w | X] (Athey, Tibshirani and Wager 2019).
-    Rules and defaults are those of grf 2.4.0, but candidates are drawn from split classes (Niu 2026), so
-    redundant encodings of a covariate change nothing.
+    Candidates are drawn from split classes (Niu 2026), so redundant encodings of a covariate change nothing.
 
     Parameters
     ----------
-    n_estimators : int
-        Trees. Each nuisance forest has a quarter as many, and at least 50.
+    rules : "adaptive" or "grf"
+        "adaptive" learns E[y | X] and E[w | X] by regressions that choose their own terms, fits the options that
+        are left at None to the data, and gives intervals that allow for bias and for few clusters. "grf" has the
+        nuisances, defaults and formulas of grf 2.4.0.
+    n_estimators : int, optional
+        Trees. By default 1,000, falling to 400 from 40,000 to 100,000 rows. Under grf's rules, 2,000.
     max_features : int, float, "sqrt" or "all", optional
-        The mean of the Poisson number of candidates at a node, as a count or a share. By default
-        min(⌈√p⌉ + 20, p). With "all", every node is offered every candidate.
-    min_node_size : int
-        Each child keeps at least this many growing rows below, and as many above, the node's mean treatment.
+        The mean of the Poisson number of candidates at a node, as a count or a share. With "all", every node is
+        offered every candidate. By default every node is offered the classes on which a regression finds the effect
+        to depend, and up to six others. If there are none, or under grf's rules, it is min(⌈√p⌉ + 20, p).
+    min_node_size : int, optional
+        Each child keeps at least this many growing rows below, and as many above, the node's mean treatment. By
+        default the size with the least out-of-bag loss. Under grf's rules, 5.
     sampling : "classes" or "columns"
         What the candidates are drawn from.
     shortlist : int
@@ -38,8 +57,9 @@ class CausalForest(EffectInference, CentredForest):
         would are then offered at every node, besides the random ones. It helps when few of many covariates matter.
     honest : bool
         Choose splits on one part of a tree's draw, and fill its leaves with the other.
-    max_samples : float
-        The size of a tree's draw, as a share of the rows or clusters.
+    max_samples : float, optional
+        The size of a tree's draw, as a share of the rows or clusters. By default a half, which beyond 40,000 rows
+        falls with the root of the rows, except under grf's rules.
     honest_fraction : float
         The share of a tree's draw that chooses its splits.
     alpha : float
@@ -51,6 +71,15 @@ class CausalForest(EffectInference, CentredForest):
     random_state : int, optional
     verbose : bool, optional
         Whether to show the progress of long steps. By default they show on a terminal.
+
+    Attributes
+    ----------
+    groups_ : list of lists
+        The names of each split class's columns.
+    max_features_ : int
+        The mean number of random candidates at a node.
+    mean_depth_ : float
+        The mean number of splits above the rows that fill the leaves.
     """
 
     _model = CausalModel
@@ -69,9 +98,18 @@ class CausalForest(EffectInference, CentredForest):
     ) -> Self:
         """Grow the forest for outcome `y` and binary (0/1) or continuous treatment `w`.
 
-        `y_hat` and `w_hat` are E[y | X] and E[w | X], for each row or as one number. If omitted, they are the
-        out-of-bag predictions of honest regression forests. Whole `clusters` are drawn together, and standard
-        errors allow for them. Rows in `certify` help define the split classes.
+        Parameters
+        ----------
+        X : table
+            An array, or a pandas, Polars or Arrow table. It may hold text, categories, dates and missing values.
+        y, w : one value for each row
+        y_hat, w_hat : number, or one for each row, optional
+            E[y | X] and E[w | X], which otherwise are learned. In an experiment, pass the known propensity.
+        sample_weight : one number for each row, optional
+        clusters : one label for each row, optional
+            They are drawn whole, and standard errors allow for them.
+        certify : table, optional
+            Further rows that help define the split classes.
         """
         covariates, rows, y, w = read_sample(
             X, y, w, sample_weight=sample_weight, clusters=clusters, certify=certify, y_hat=y_hat, w_hat=w_hat
@@ -81,34 +119,97 @@ class CausalForest(EffectInference, CentredForest):
         plan = self._plan(training.classes)
         self._check_arms(training, plan, w, "treatment")
         self._treatment_variance: Floats | None = None
-        y_hat, w_hat = (
-            self._expectation(training, plan, y, y_hat),
-            self._expectation(training, plan, w, w_hat),
-        )
-        self._grow(training, plan, Centred(y, w, y_hat, w_hat))
+        self._keep_centred(*self._learn(training, y, w, y_hat, w_hat))
         return self
+
+    def _learn(
+        self, training: TrainingSet, y: Floats, w: Floats, y_hat: Floats | None, w_hat: Floats | None
+    ) -> tuple[FittedForest, Centred]:
+        plan = self._plan(training.classes)
+        if self._follows_grf:
+            y_hat = self._grf_expectation(training, plan, y, y_hat)
+            centred = Centred(y, w, y_hat, self._grf_expectation(training, plan, w, w_hat))
+        else:
+            learned = learn_nuisances(training, y, w, w_hat, self._workers if y_hat is None else None)
+            y_hat = learned.y_hat if y_hat is None else y_hat
+            centred = Centred(
+                y, w, y_hat, learned.w_hat, None, None, learned.effect, learned.model, w_hat is not None
+            )
+            plan = self._adapted(plan, training, centred, learned.model.modifiers)
+        return self._grow(training, plan, centred), centred
+
+    def _adapted(
+        self, plan: Plan, training: TrainingSet, centred: Centred, modifiers: tuple[int, ...]
+    ) -> Plan:
+        """Only what the user left open."""
+        w = centred.w[training.rows.used]
+        if self.n_estimators is None:
+            plan = plan._replace(
+                trees=math.ceil(adaptive.scaled_trees(len(w)) / plan.group_size) * plan.group_size
+            )
+        if self.max_samples is None:
+            plan = plan._replace(
+                sample_fraction=adaptive.scaled_fraction(len(w), int(training.rows.units.max()))
+            )
+        if self.max_features is None and not plan.shortlist:
+            plan = adaptive.favouring(plan, modifiers, training.classes)
+        if self.min_node_size is None:
+            observed, low = standardised_residuals(centred, training.rows)[0], int((w < w.mean()).sum())
+            size = adaptive.best_node_size(training, plan, observed, min(low, len(w) - low), self._workers)
+            plan = plan._replace(min_node_size=size)
+        return plan
+
+    @property
+    def min_node_size_(self) -> int:
+        """The `min_node_size` that was used."""
+        check_is_fitted(self)
+        return self._fitted.plan.min_node_size
+
+    def _predict(self, positions: Positions, out_of_bag: bool, return_std: bool) -> Any:
+        predicted, model = super()._predict(positions, out_of_bag, return_std), self._centred.model
+        if not return_std or model is None:
+            return predicted
+        # A forest errs by smoothing and a regression by its form, so the gap between them stands for the bias.
+        other = self._centred.effect
+        if not out_of_bag:
+            other = model.baseline_and_effect(Scales(self._fitted.training), positions)[1]
+        return predicted[0], np.hypot(predicted[1], _BIAS_SHARE * (predicted[0] - other))
 
     def _sampled(self) -> tuple[RowDesign, int]:
         check_is_fitted(self)
         return self._fitted.training.rows, self._fitted.training.seed
 
-    def _residuals(self) -> Residuals:
-        rows, _ = self._sampled()
-        y, w, y_hat, w_hat, *_ = self._centred
-        parts = y - y_hat, w, w_hat, self.oob_prediction_, rows.weight / rows.weight.sum()
-        y, w, w_hat, effect, weight = (part[rows.used] for part in parts)
-        return Residuals(y, w, w_hat, effect, weight, rows.cluster, rows.clustered)
+    def _formulas(self) -> ModuleType:
+        return grf if self._centred.model is None else averages
 
-    def scores(self) -> Floats:
-        """Each training row's doubly robust score, whose conditional mean is τ(x)."""
-        effect, (training, plan, *_) = self.oob_prediction_, self._fitted
-        y, w, y_hat, w_hat, *_ = self._centred
-        residual = w - w_hat
-        if is_binary(w[training.rows.used]):
-            variance = w_hat * (1 - w_hat)
-        else:
-            if self._treatment_variance is None:
-                self._treatment_variance = grf_variance(training, plan, residual, self._workers)
-            variance = self._treatment_variance
-        require_overlap(variance > 0)
-        return effect + residual * (y - y_hat - effect * residual) / variance
+    def _residuals(self) -> Residuals:
+        check_is_fitted(self)
+        (training, plan, *_), centred = self._fitted, self._centred
+        if self._treatment_variance is None and not is_binary(centred.w[training.rows.used]):
+            learn = conditional_variance if centred.model else partial(grf_variance, plan=plan)
+            self._treatment_variance = learn(
+                training, residuals=centred.w - centred.w_hat, workers=self._workers
+            )
+        effect = self.oob_prediction_ if centred.effect is None else centred.effect
+        return gathered(
+            training,
+            self.groups_,
+            centred.y - centred.y_hat,
+            centred.w,
+            centred.w_hat,
+            effect,
+            centred.known_propensity,
+            self._treatment_variance,
+        )
+
+    def _in_sample_prediction(self) -> Floats:
+        return self._predict(self._fitted.training.positions, False, False)
+
+    def _refitted_prediction(self, learning: Mask) -> Floats:
+        training, centred = self._fitted.training, self._centred
+        known = centred.w_hat if centred.known_propensity else None
+        half = copy(self)
+        half._fitted, half._centred = self._learn(
+            training._replace(rows=training.rows.among(learning)), centred.y, centred.w, None, known
+        )
+        return half._in_sample_prediction()

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from replication.arrays import Floats, Indices
+from replication.arrays import Floats
+from replication.forest.adaptive import least_variance
 from replication.forest.base import BaseForest, FittedForest
 from replication.forest.engine.training import Plan, TrainingSet, standardise
-from replication.inference.rate import top_k
-from replication.inputs.options import whole_number
+from replication.inputs.options import one_of, whole_number
+from replication.inputs.rows import RowDesign
+from replication.nuisance.effects import OutcomeModel
 from replication.nuisance.forests import grf_expectation
 from replication.stored.records import record
 
@@ -27,6 +29,10 @@ class Centred(NamedTuple):
     w_hat: Floats
     z: Floats | None = None
     z_hat: Floats | None = None
+    effect: Floats | None = None
+    """The held-out effects of the `model`, which grf's rules do without."""
+    model: OutcomeModel | None = None
+    known_propensity: bool = False
 
 
 class CentredForest(BaseForest):
@@ -35,13 +41,14 @@ class CentredForest(BaseForest):
     def __init__(
         self,
         *,
-        n_estimators: int = 2000,
+        rules: str = "adaptive",
+        n_estimators: int | None = None,
         max_features: int | float | str | None = None,
-        min_node_size: int = 5,
+        min_node_size: int | None = None,
         sampling: str = "classes",
         shortlist: int = 0,
         honest: bool = True,
-        max_samples: float = 0.5,
+        max_samples: float | None = None,
         honest_fraction: float = 0.5,
         alpha: float = 0.05,
         ci_group_size: int = 2,
@@ -49,6 +56,7 @@ class CentredForest(BaseForest):
         random_state: Any = None,
         verbose: bool | None = None,
     ) -> None:
+        self.rules = rules
         self.n_estimators = n_estimators
         self.max_features = max_features
         self.min_node_size = min_node_size
@@ -63,10 +71,16 @@ class CentredForest(BaseForest):
         self.random_state = random_state
         self.verbose = verbose
 
+    @property
+    def _follows_grf(self) -> bool:
+        return one_of(self.rules, "rules", ("adaptive", "grf")) == "grf"
+
     def _plan(self, classes: int, bootstrap: bool = False) -> Plan:
         return super()._plan(classes)._replace(shortlist=whole_number(self.shortlist, "shortlist", 0))
 
-    def _expectation(self, training: TrainingSet, plan: Plan, values: Floats, given: Floats | None) -> Floats:
+    def _grf_expectation(
+        self, training: TrainingSet, plan: Plan, values: Floats, given: Floats | None
+    ) -> Floats:
         return grf_expectation(training, plan, values, self._workers) if given is None else given
 
     def _check_arms(self, training: TrainingSet, plan: Plan, assigned: Floats, role: str) -> None:
@@ -85,22 +99,17 @@ class CentredForest(BaseForest):
                 if lower.max() < higher.min() or higher.max() < lower.min():
                     raise ValueError(f"no overlap: column {group[0]!r} alone determines the {role}")
 
-    def _grow(self, training: TrainingSet, plan: Plan, centred: Centred) -> None:
-        used = training.rows.used
-        residuals = {"y": centred.y - centred.y_hat, "w": centred.w - centred.w_hat}
-        if centred.z is not None and centred.z_hat is not None:
-            residuals["z"] = centred.z - centred.z_hat
-        for name in [*residuals][1:]:
-            if residuals[name][used].var() <= _LEAST_UNEXPLAINED_SHARE * getattr(centred, name)[used].var():
-                raise ValueError(
-                    f"no overlap: X (or {name}_hat) predicts {name} all but perfectly, so no effect is identified"
-                )
-        observed, _, scales = zip(
-            *(standardise(part, training.rows.weight) for part in residuals.values()), strict=True
+    def _grow(self, training: TrainingSet, plan: Plan, centred: Centred) -> FittedForest:
+        observed, scale = standardised_residuals(centred, training.rows)
+        floor = 0.0 if self._follows_grf else least_variance(observed[-1], training.rows.weight)
+        trees = training.grow(
+            plan, self._model(plan.min_node_size, plan.alpha, floor), observed, self._workers
         )
-        trees = training.grow(plan, self._model(plan.min_node_size, plan.alpha), [*observed], self._workers)
+        return FittedForest(training, plan, trees, 0.0, scale)
+
+    def _keep_centred(self, fitted: FittedForest, centred: Centred) -> None:
         self._centred = centred
-        self._keep(FittedForest(training, plan, trees, 0.0, scales[0] / scales[1]))
+        self._keep(fitted)
         if self.mean_depth_ == 0 and self.groups_:
             warnings.warn(
                 "no tree could split, so every row gets the same effect. Add rows or lower min_node_size",
@@ -119,9 +128,19 @@ class CentredForest(BaseForest):
         check_is_fitted(self)
         return self._centred.w_hat.copy()
 
-    def select(self, k: int, X: Any = None) -> Indices:
-        """The positions of the `k` rows of highest predicted effect, best first. Ties go to the earlier row.
 
-        Without X, the training rows are ranked out of bag.
-        """
-        return top_k(self.oob_prediction_ if X is None else self.predict(X), k)
+def standardised_residuals(centred: Centred, rows: RowDesign) -> tuple[list[Floats], float]:
+    """y, w and any z less their expectations, and the factor that restores the units of a slope of y on w."""
+    residuals = {"y": centred.y - centred.y_hat, "w": centred.w - centred.w_hat}
+    if centred.z is not None and centred.z_hat is not None:
+        residuals["z"] = centred.z - centred.z_hat
+    for name in [*residuals][1:]:
+        if (
+            residuals[name][rows.used].var()
+            <= _LEAST_UNEXPLAINED_SHARE * getattr(centred, name)[rows.used].var()
+        ):
+            raise ValueError(
+                f"no overlap: X (or {name}_hat) predicts {name} all but perfectly, so no effect is identified"
+            )
+    parts = [standardise(values, rows.weight) for values in residuals.values()]
+    return [values for values, _, _ in parts], parts[0][2] / parts[1][2]

@@ -10,6 +10,7 @@ from replication.forest.centred import Centred, CentredForest
 from replication.forest.models.instrumental import InstrumentalModel
 from replication.inputs.sample import read_sample, refuse_copies
 from replication.inputs.treatment import read_expectation, read_propensity, read_treatment
+from replication.nuisance.effects import learn_nuisances
 
 
 class InstrumentalForest(CentredForest):
@@ -51,10 +52,15 @@ class InstrumentalForest(CentredForest):
         training = self._read(covariates, rows)
         plan = self._plan(training.classes)
         self._check_arms(training, plan, z, "instrument")
-        y_hat, w_hat, z_hat = (
-            self._expectation(training, plan, *pair) for pair in [(y, y_hat), (w, w_hat), (z, z_hat)]
-        )
-        self._grow(training, plan, Centred(y, w, y_hat, w_hat, z, z_hat))
+        if self._follows_grf:
+            pairs = [(y, y_hat), (w, w_hat), (z, z_hat)]
+            y_hat, w_hat, z_hat = (self._grf_expectation(training, plan, *pair) for pair in pairs)
+        else:  # the instrument is the treatment of a reduced form and of a first stage
+            reduced, first = (learn_nuisances(training, values, z, z_hat, self._workers) for values in (y, w))
+            y_hat, w_hat = reduced.y_hat if y_hat is None else y_hat, first.y_hat if w_hat is None else w_hat
+            z_hat = reduced.w_hat
+        centred = Centred(y, w, y_hat, w_hat, z, z_hat)
+        self._keep_centred(self._grow(training, plan, centred), centred)
         return self
 
     @property

@@ -1,6 +1,7 @@
 """The one result of every average: an estimate, its standard error and its interval."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from statistics import NormalDist
 
 from replication.inputs.options import share
@@ -11,10 +12,27 @@ CRITICAL_VALUE = NormalDist().inv_cdf(0.975)
 
 @dataclass(frozen=True)
 class Estimate:
+    """An estimate with its uncertainty.
+
+    Attributes
+    ----------
+    estimate, se : float
+        The estimate and its standard error.
+    df : float
+        The degrees of freedom of its t interval. They are few if a few clusters or rows carry the estimate.
+    """
+
     estimate: float
     se: float
+    df: float = field(default=math.inf, kw_only=True)
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
         """The confidence interval, as its lower and its upper end."""
-        margin = NormalDist().inv_cdf((1 + share(level, "level", 1 - 1e-12)) / 2) * self.se
+        upper = (1 + share(level, "level", 1 - 1e-12)) / 2
+        if math.isinf(self.df):
+            margin = NormalDist().inv_cdf(upper) * self.se
+        else:
+            from scipy.special import stdtrit  # the DAG's short jobs do without
+
+            margin = float(stdtrit(self.df, upper)) * self.se
         return self.estimate - margin, self.estimate + margin

@@ -7,6 +7,7 @@ import pandas as pd
 
 from replication.arrays import Floats, Indices, Mask
 from replication.inference.estimate import Estimate
+from replication.inference.variance import Moments, solve_average
 from replication.inputs.options import whole_number
 
 _SHARES = np.arange(1, 11) / 10
@@ -28,6 +29,8 @@ def top_k(priorities: Floats, k: int) -> Indices:
 
 def _area_and_curve(scores: Floats, tie: Indices, weight: Floats, target: str) -> Floats:
     """The area under the targeting curve, then the curve at `_SHARES`. Rows come in order of priority."""
+    if tie[0] == tie[-1]:
+        return np.zeros(1 + len(_SHARES))
     weight = weight / weight.sum()
     shared = np.bincount(tie, weight * scores)[tie] / np.bincount(tie, weight)[tie]
     treated, gained = np.cumsum(weight), np.cumsum(weight * shared)
@@ -44,8 +47,12 @@ def rate(
     cluster: Indices,
     target: str,
     generator: np.random.Generator,
+    corrected: bool,
 ) -> Rate:
-    """The rank-weighted average effect of one rule, or of the first less the second, with half-sample errors."""
+    """The rank-weighted average effect of one rule, or of the first less the second, with half-sample errors.
+
+    If `corrected`, the interval allows for few or unequal clusters.
+    """
     orders = [top_k(priorities, len(priorities)) for priorities in rules]
     ties = [np.unique(-priorities, return_inverse=True)[1] for priorities in rules]
 
@@ -61,5 +68,11 @@ def rate(
     half = np.arange(clusters) < clusters // 2
     estimate = evaluate(np.ones(clusters, bool))
     se = np.std([evaluate(generator.permutation(half)) for _ in range(_HALF_SAMPLES)], axis=0, ddof=1)
+    df = np.inf
+    if corrected:
+        moments = Moments(weight * scores, weight, weight, cluster)
+        mean = solve_average(moments)
+        plain = np.linalg.norm(np.bincount(cluster, weight * (scores - mean.estimate))) / weight.sum()
+        se, df = se * (mean.se / plain if plain else 1), mean.df
     curve = pd.DataFrame({"estimate": estimate[1:], "se": se[1:]}, pd.Index(_SHARES, name="share"))
-    return Rate(float(estimate[0]), float(se[0]), curve)
+    return Rate(float(estimate[0]), float(se[0]), curve, df=df)

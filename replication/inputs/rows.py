@@ -32,6 +32,11 @@ class RowDesign(NamedTuple):
         """For the used rows, from 0 without gaps."""
         return self.units[self.used].astype(np.intp) - 1
 
+    def among(self, kept: Mask) -> "RowDesign":
+        """With the other rows' weights set to zero."""
+        rows = read_rows(len(kept), self.weight * kept, self.units if self.clustered else None, None)
+        return rows._replace(labels=self.labels)
+
     def check_aligned(self, **by_row: Any) -> None:
         if self.labels is not None:
             shared_index(**{"the data given to fit": pd.DataFrame(index=self.labels)}, **by_row)

@@ -4,17 +4,28 @@ from typing import Any
 
 import numpy as np
 
-FORMAT = 2
+FORMAT = 3
 Attributes = dict[str, Any]
 
 
 def migrated(state: dict[str, Any], kinds: set[str]) -> Attributes:
     """The attributes in today's format. `kinds` names the estimator's class and its bases."""
-    if "format" not in state:
-        return _from_format_1(dict(state), kinds)
-    if state["format"] > FORMAT:
+    stored = state.get("format", 1)
+    if stored > FORMAT:
         raise ValueError(f"this estimator was stored by version {state['version']}. Upgrade to open it")
-    return state["attributes"]
+    attributes = dict(state if stored == 1 else state["attributes"])
+    for step in [_from_format_1, _from_format_2][stored - 1 :]:
+        attributes = step(attributes, kinds)
+    return attributes
+
+
+def _from_format_2(old: Attributes, kinds: set[str]) -> Attributes:
+    """Causal forests followed grf, and intervals were normal."""
+    if "CentredForest" in kinds:
+        old["rules"] = "grf"
+    if "estimate_" in old:
+        old["df_"] = np.inf
+    return old
 
 
 def _from_format_1(old: Attributes, kinds: set[str]) -> Attributes:

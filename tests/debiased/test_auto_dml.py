@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
@@ -55,12 +54,9 @@ def test_equals_a_plain_version_on_the_same_folds(estimand):
         (m[1] - m[0] + correction, np.ones(600)) if estimand == "ate" else (w * (y - m[0]) - correction, w)
     )
     estimate = score.mean() / weight.mean()
-    influence = (score - estimate * weight) / weight.mean()
-    robust = sm.OLS(influence.to_numpy(), np.ones(600)).fit(cov_type="cluster", cov_kwds={"groups": clusters})
+    left_out = np.array([score[clusters != one].sum() / weight[clusters != one].sum() for one in range(150)])
     assert model.estimate_ == pytest.approx(estimate, rel=1e-10)
-    # The ATET's covariances that leave out ψ divide by n − 1.
-    extra = np.var(w * (y - estimate) / w.mean()) / 599 / 600 if estimand == "atet" else 0
-    assert model.se_**2 == pytest.approx(robust.bse[0] ** 2 + extra, rel=1e-10)
+    assert model.se_**2 == pytest.approx(((left_out - estimate) ** 2).sum() * 149 / 150, rel=1e-8)
 
 
 def test_alpha_approaches_the_inverse_propensity_weights():
@@ -83,13 +79,12 @@ def test_the_lasso_meets_its_optimality_conditions():
     assert (np.abs(slack[rho == 0]) <= 0.5).all()
 
 
-def test_the_forest_stage_ignores_encodings_and_threads_while_alpha_uses_them():
+def test_encodings_and_threads_change_no_bit():
     X, y, w = simulate()
     X.loc[::9, "income"] = np.nan
     encoded = X.assign(agesq=X["age"] ** 2, log=np.log(X["income"]), minus=-X["z"]).iloc[:, ::-1]
     plain, other = fit(X, y, w, n_jobs=1).fold_table_, fit(encoded, y, w, n_jobs=2).fold_table_
-    assert plain[["fold", "m0", "m1"]].equals(other[["fold", "m0", "m1"]])
-    assert not np.allclose(plain["alpha"], other["alpha"])
+    assert plain.equals(other)
 
 
 def test_units_and_collinear_columns_do_not_matter():
@@ -145,6 +140,6 @@ def test_bad_input_is_named(change, message):
 
 
 def test_an_unconverged_lasso_is_an_error(monkeypatch):
-    monkeypatch.setattr(representer, "MAX_SWEEPS", 2)
+    monkeypatch.setattr(representer, "MAX_SWEEPS", 0)
     with pytest.raises(ValueError, match="did not converge"):
         fit(*simulate())

@@ -61,12 +61,14 @@ def parts(data):
 def fit_causal(data, nuisances=None, **settings):
     train, X, _ = parts(data)
     sampling = {"sample_weight": train.get("weight"), "clusters": train.get("cluster")}
-    return CausalForest(**settings).fit(X, train.y, train.w, **sampling, **(nuisances or {}))
+    return CausalForest(rules="grf", **settings).fit(X, train.y, train.w, **sampling, **(nuisances or {}))
 
 
 def fit_instrumental(data, **settings):
     train, X, _ = parts(data)
-    return InstrumentalForest(**settings).fit(X, train.y, train.w, train.z, clusters=train.get("cluster"))
+    return InstrumentalForest(rules="grf", **settings).fit(
+        X, train.y, train.w, train.z, clusters=train.get("cluster")
+    )
 
 
 def fit_regression(data, **settings):

@@ -66,7 +66,9 @@ def test_the_root_finds_the_best_set_of_levels():
 
 def test_only_growing_rows_shape_a_tree():
     def trees(y):
-        forest = CausalForest(n_estimators=1, ci_group_size=1, min_node_size=2, random_state=0)
+        forest = CausalForest(
+            n_estimators=1, max_features=5, ci_group_size=1, min_node_size=2, random_state=0
+        )
         return forest.fit(TABLE, y, W, y_hat=0, w_hat=0.5)
 
     first = trees(OUTCOME)

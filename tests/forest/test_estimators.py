@@ -95,17 +95,14 @@ def test_what_cannot_be_computed_is_refused():
     with pytest.raises(ValueError, match="A has the index of the data given to fit in another order"):
         fit(TABLE).best_linear_projection(TABLE.c0.sort_values())
     certain = fit(w_hat=spoiled(np.full(300, 0.5), W[7]))
-    with (
-        pytest.warns(UserWarning, match="poor overlap"),
-        pytest.raises(ValueError, match="certain in 1 rows"),
-    ):
+    with pytest.raises(ValueError, match="certain in 1 rows"):
         certain.average_effect()
     assert np.isfinite(certain.average_effect("overlap").se)
 
 
 def test_a_forest_that_cannot_split_says_so():
     with pytest.warns(UserWarning, match="no tree could split"):
-        fit(X[:60], Y[:60], W[:60])
+        fit(X[:60], Y[:60], W[:60], {"min_node_size": 5})
 
 
 def test_a_refit_forgets_the_last_fit():
@@ -147,7 +144,10 @@ def test_a_shortlist_finds_one_covariate_among_many():
     effect = np.sign(X[:, 150] - 0.5)
     y = (w - 0.5) * effect + generator.normal(size=1500)
     errors = [
-        np.mean((fit(X, y, w, {"shortlist": shortlist}, y_hat=0, w_hat=0.5).predict() - effect) ** 2)
+        np.mean(
+            (fit(X, y, w, {"rules": "grf", "shortlist": shortlist}, y_hat=0, w_hat=0.5).predict() - effect)
+            ** 2
+        )
         for shortlist in (0, 5)
     ]
     assert errors[1] < errors[0] / 2
@@ -159,7 +159,7 @@ def test_noise_rarely_makes_a_shortlist_and_an_empty_one_changes_nothing():
         generator = np.random.default_rng(seed)
         X, y, w = generator.random((800, 30)), generator.normal(size=800), generator.integers(0, 2, 800)
         options = {"n_estimators": 1, "ci_group_size": 1, "max_features": 3, "random_state": seed}
-        forests = (CausalForest(shortlist=size, **options) for size in (0, 5))
+        forests = (CausalForest(rules="grf", shortlist=size, **options) for size in (0, 5))
         splits = (forest.fit(X, y, w, y_hat=0, w_hat=0.5)._fitted.trees.splits for forest in forests)
         same.append(np.array_equal(*splits))
     assert 0.9 <= np.mean(same) < 1

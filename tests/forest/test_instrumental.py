@@ -30,7 +30,7 @@ def test_predictions_are_two_stage_least_squares_under_the_weights():
 
 
 def test_the_root_split_is_the_best_for_the_instrumental_response():
-    options = {"honest": False, "max_features": "all", "n_estimators": 4, "random_state": 0}
+    options = {"rules": "grf", "honest": False, "max_features": "all", "n_estimators": 4, "random_state": 0}
     forest = InstrumentalForest(**options).fit(X, Y, W, Z, y_hat=0, w_hat=0.4, z_hat=0.5, sample_weight=G)
     for tree in range(4):
         rows = plain.tree_sample(forest, tree)[0]
@@ -43,7 +43,7 @@ def test_the_root_split_is_the_best_for_the_instrumental_response():
 
 
 def test_with_full_compliance_it_is_the_causal_forest():
-    options, known = {"n_estimators": 60, "random_state": 0}, {"y_hat": 0, "w_hat": 0.5}
+    options, known = {"rules": "grf", "n_estimators": 60, "random_state": 0}, {"y_hat": 0, "w_hat": 0.5}
     instrumental = InstrumentalForest(**options).fit(X, Y, Z, Z, z_hat=0.5, **known)
     causal = CausalForest(**options).fit(X, Y, Z, **known)
     np.testing.assert_allclose(instrumental.predict(X, True), causal.predict(X, True), atol=0.02)

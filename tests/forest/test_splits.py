@@ -70,7 +70,9 @@ def test_rows_copied_together_grow_the_same_trees(causal):
     x = X[:, :1]
     padded = np.hstack([x, np.zeros((len(x), 400))])
     options = {"sampling": "columns", **EXHAUSTIVE}
-    forest, data = (CausalForest(**options), (y, w)) if causal else (RegressionForest(**options), (y,))
+    forest, data = (
+        (CausalForest(rules="grf", **options), (y, w)) if causal else (RegressionForest(**options), (y,))
+    )
     extra = {"sample_weight": weights(True, len(y))} | ({"y_hat": 0, "w_hat": 0.5} if causal else {})
     narrow, wide = (forest.fit(matrix, *data, **extra)._fitted.trees.leaves for matrix in (x, padded))
     np.testing.assert_array_equal(narrow, wide)
@@ -88,7 +90,9 @@ def test_an_outlier_does_not_blunt_other_splits():
 def test_causal_splits(weighted, continuous):
     X, y, w = experiment(4, 1800, continuous=continuous)
     g, w_hat = weights(weighted, len(y)), 0.3 + 0.4 * X[:, 6] - 0.5 * continuous
-    forest = CausalForest(honest=False, **EXHAUSTIVE).fit(X, y, w, y_hat=0, w_hat=w_hat, sample_weight=g)
+    forest = CausalForest(rules="grf", honest=False, **EXHAUSTIVE).fit(
+        X, y, w, y_hat=0, w_hat=w_hat, sample_weight=g
+    )
     assert_best_splits(forest, X, y, w - w_hat, g)
 
 

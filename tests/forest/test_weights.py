@@ -48,7 +48,9 @@ def test_bootstrap_multiplicities_are_counted():
 @queries
 @pytest.mark.parametrize("group_size", [2, 3])
 def test_causal_effect_and_its_error_follow_from_the_weights(new, group_size):
-    forest = CausalForest(n_estimators=60, min_node_size=2, ci_group_size=group_size, random_state=0)
+    forest = CausalForest(
+        rules="grf", n_estimators=60, min_node_size=2, ci_group_size=group_size, random_state=0
+    )
     effects, errors = forest.fit(X, Y, W, sample_weight=G).predict(new, return_std=True)
     y, w = Y - forest.y_hat_, W - forest.w_hat_
     by_tree, weights = weights_by_tree(forest, new) * G, forest.weights(new).toarray()

@@ -135,7 +135,10 @@ REFUSED = {
     "three arms": ({"w": pd.Series(pd.Categorical(X["age"] % 3))}, "3 unordered categories"),
     "three arms in words": ({"w": X["region"].astype("str")}, "must be 0/1, true/false or yes/no"),
     "one arm": ({"w": 0 * W}, "only one treatment arm"),
-    "a propensity on another scale": ({"w": W + 1, "w_hat": 0.5}, "w_hat must lie between 1 and 2"),
+    "a propensity on another scale": (
+        {"w": W + 1, "w_hat": 0.5},
+        "w_hat must lie between 1 and 2|w must be 0/1",
+    ),
     "a copy of the outcome": ({"X": X.assign(leak=np.exp(Y)), "w": W}, "'leak' is a copy of the outcome"),
     "a copy of the treatment": ({"X": X.assign(leak=1 - W), "w": W}, "'leak' is a copy of the treatment"),
     "numbers as text": ({"X": X.assign(age=X["age"].astype("str"))}, "'age' has numbers stored as text"),

@@ -35,13 +35,13 @@ def _grow_tree(
     """
     honest = estimating > 0
     for place in range(len(work.classes)):
-        work.classes[place] = place
+        work.classes[place] = training.order[place]
     for place in range(len(work.scores)):
         work.scores[place] = 0
     splits = leaves = waiting = filled_rows = total_depth = 0
     # The node holds the growing rows from `start` to `stop`, and the estimating rows from `first` to `last`.
     start, stop, first, last, depth, parent = 0, growing, 0, estimating, 0, -1
-    side, kept = LEFT, UNSCREENED if training.shortlist else 0
+    side, kept = LEFT, UNSCREENED if training.shortlist else training.favoured
     whole = Data(training.codes, training.observations, training.weighted, sample.copies)
     # The rows copied to the arena on the way to this node, and the size of the stretch in which its own lie.
     moved, span = int64(0), len(training.codes)

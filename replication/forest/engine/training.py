@@ -39,6 +39,8 @@ class Plan(NamedTuple):
     poisson: bool
     """Whether `candidates` is the mean of a random count."""
     shortlist: int = 0
+    favoured: tuple[int, ...] = ()
+    """Classes that every node is offered, besides those that it draws."""
 
 
 @record("training set")
@@ -92,6 +94,8 @@ class TrainingSet(NamedTuple):
             twins,
             count_distribution(plan.candidates, self.classes, plan.poisson),
             min(plan.shortlist, self.classes),
+            np.array([*dict.fromkeys([*plan.favoured, *range(self.classes)])], np.uint32),
+            len(plan.favoured),
             # grf cuts at the highest value on the left. Reversing a column would change that, but not a midpoint.
             midpoint=plan.bootstrap or self.by_class,
             categories=describe_categories(self.categories, self.positions, self.rows.units),

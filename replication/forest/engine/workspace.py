@@ -27,6 +27,10 @@ class TreeInputs(NamedTuple):
     """The cumulative distribution of the number of classes drawn at a node."""
     shortlist: int
     """The most classes that a tree may offer at every node, besides those that it draws."""
+    order: NDArray[np.uint32]
+    """The classes, with the favoured ones first."""
+    favoured: int
+    """How many of them are offered at every node, unless the tree makes its own shortlist."""
     midpoint: bool
     """Whether a threshold lies halfway between its neighbours, or at the lower one."""
     categories: Categories

@@ -31,8 +31,9 @@ from replication.forest.engine.model import COUNT, FULL_SCALE, MASS, Observed, s
 from replication.forest.engine.rows import Data, Rows, eight_rows, eight_weights, weight_of, within
 
 OUTCOME, TREATMENT = range(2)
-LOW, DOSE, DOSE_SQUARED = range(4, 7)
-"""The model's own labels. With d a row's centred treatment: whether d < 0, g·d and g·d²."""
+LOW, DOSE, DOSE_SQUARED, FLOOR = range(4, 8)
+"""The model's own labels. With d a row's centred treatment: whether d < 0, g·d, g·d² and g times the least
+variance."""
 
 ROUNDING = 1e-12
 """A difference below this share of its terms is taken for zero."""
@@ -50,15 +51,17 @@ class BalanceLimits(NamedTuple):
     def admit_children(self, sums: LaneTable, left: int, right: int) -> Any:
         _, left_mass, left_count, _ = four_columns(sums, left, 0)
         _, mass, count, _ = four_columns(sums, right, 0)
-        left_low, left_dose, left_squared, _ = four_columns(sums, left, LOW)
-        low, dose, squared, _ = four_columns(sums, right, LOW)
-        left_fits = _identifies_effect(left_mass, left_count, left_low, left_dose, left_squared, self)
+        left_low, left_dose, left_squared, left_floor = four_columns(sums, left, LOW)
+        low, dose, squared, floor = four_columns(sums, right, LOW)
+        left_fits = _identifies_effect(
+            left_mass, left_count, left_low, left_dose, left_squared - left_floor, self
+        )
         return left_fits & _identifies_effect(
             filled(lane(self.totals, MASS)) - mass,
             filled(lane(self.totals, COUNT)) - count,
             filled(lane(self.totals, LOW)) - low,
             filled(lane(self.totals, DOSE)) - dose,
-            filled(lane(self.totals, DOSE_SQUARED)) - squared,
+            filled(lane(self.totals, DOSE_SQUARED) - lane(self.totals, FLOOR)) - squared + floor,
             self,
         )
 
@@ -79,6 +82,8 @@ def _identifies_effect(
 class CausalModel(NamedTuple):
     min_node_size: int
     alpha: float
+    least_variance: float = 0.0
+    """Of the treatment in a child. It keeps rows whose treatment is fixed from getting leaves of their own."""
 
     @property
     def leaf_width(self) -> int:
@@ -88,7 +93,7 @@ class CausalModel(NamedTuple):
         if len(rows) < 4 * self.min_node_size:
             return False
         line = fit_line(rows, data, seen, OUTCOME, TREATMENT)
-        return label_influences(rows, line, self.min_node_size, seen, labels)
+        return label_influences(rows, line, self.min_node_size, self.least_variance, seen, labels)
 
     def split_limits(self, totals: Any) -> BalanceLimits:
         return balance_limits(totals, self.min_node_size, self.alpha)
@@ -161,13 +166,15 @@ def fit_line(rows: Rows, data: Data, seen: Observed, y_column: int, w_column: in
 
 
 @inlined
-def label_influences(rows: Rows, line: Line, min_node_size: int, seen: Observed, labels: LaneTable) -> bool:
+def label_influences(
+    rows: Rows, line: Line, min_node_size: int, least_variance: float, seen: Observed, labels: LaneTable
+) -> bool:
     """Label each row with d times its residual from the line.
 
     False if no split can leave `min_node_size` low and high rows on each side, or if the line fits every row.
     """
     y_mean, w_mean, mass, variation, slope = line
-    if variation == 0.0:
+    if variation <= least_variance * mass:
         return False
     lows = filled(0)
     magnitudes = doubles(lows)
@@ -186,5 +193,6 @@ def label_influences(rows: Rows, line: Line, min_node_size: int, seen: Observed,
         y, w, g = load(seen.y, place) - y_mean, load(seen.w, place) - w_mean, load(seen.g, place)
         store_response(labels, place, g * w * (y - w * slope) * scale, g * mass_scale, filled(1))
         dose, squared = rounded(g * w * dose_scale), rounded(g * w * w * square_scale)
-        store_four_columns(labels, place, LOW, (where(w < 0.0, filled(1), 0), dose, squared, filled(0)))
+        floor = rounded(g * (least_variance * square_scale))
+        store_four_columns(labels, place, LOW, (where(w < 0.0, filled(1), 0), dose, squared, floor))
     return True

@@ -25,6 +25,8 @@ _LEAST_COVARIATION = 1e-10
 class InstrumentalModel(NamedTuple):
     min_node_size: int
     alpha: float
+    least_variance: float = 0.0
+    """All as in `CausalModel`, for the instrument."""
 
     @property
     def leaf_width(self) -> int:
@@ -43,7 +45,7 @@ class InstrumentalModel(NamedTuple):
             w = gather(data.observations, eight_rows(rows, place), TREATMENT) - first_stage.y_mean
             store(seen.y, place, load(seen.y, place) - w * effect)
         level = Line(reduced.y_mean, reduced.w_mean, reduced.mass, reduced.variation, 0.0)
-        return label_influences(rows, level, self.min_node_size, seen, labels)
+        return label_influences(rows, level, self.min_node_size, self.least_variance, seen, labels)
 
     def split_limits(self, totals: Any) -> BalanceLimits:
         return balance_limits(totals, self.min_node_size, self.alpha)

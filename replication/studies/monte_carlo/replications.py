@@ -113,7 +113,7 @@ class Replication(NamedTuple):
         training, evaluation = np.split(X, [self.settings.training])
         seed = int(self.settings.generator(self.number, stream).integers(2**32))
         forest = CausalForest(
-            n_estimators=self.settings.trees, n_jobs=self.threads, random_state=seed, **options
+            rules="grf", n_estimators=self.settings.trees, n_jobs=self.threads, random_state=seed, **options
         )
         oracle = {"y_hat": draw.expected_outcome, "w_hat": 0.5}
         forest.fit(training, draw.outcome, draw.treatment, **oracle, certify=evaluation if certify else None)

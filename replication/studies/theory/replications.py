@@ -29,6 +29,7 @@ def replicate(number: int, settings: Settings, threads: int) -> pd.DataFrame:
     def fit(columns: list[int], max_features: int | None) -> tuple[CausalForest, np.ndarray]:
         training, evaluation = np.split(X.T[columns].T, [rows])
         forest = CausalForest(
+            rules="grf",
             n_estimators=settings.trees,
             max_features=max_features,
             min_node_size=MIN_NODE_SIZE,

@@ -1,0 +1,93 @@
+"""The one cluster-robust variance: a jackknife over clusters, with degrees of freedom that follow their sizes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from replication.arrays import Floats, Indices
+from replication.inference.estimate import Estimate
+
+_MOST_LEVERAGE = 0.99
+
+
+class Moments(NamedTuple):
+    """Each row's terms in the equation Σ (total − mass·θ) = 0. They include the sample weight."""
+
+    totals: Floats
+    masses: Floats
+    reach: Floats
+    """The factor by which the row's error enters its total."""
+    cluster: Indices | None
+    """From 0 without gaps."""
+
+    def within(self, weight: Floats) -> "Moments":
+        return Moments(self.totals * weight, self.masses * weight, self.reach * weight, self.cluster)
+
+
+class Coefficients(NamedTuple):
+    values: Floats
+    covariance: Floats
+    df: Floats
+
+
+def solve_average(moments: Moments) -> Estimate:
+    """Σ totals / Σ masses."""
+    values, covariance, df = solve_projection(moments, np.ones((len(moments.totals), 1)))
+    return Estimate(float(values[0]), float(np.sqrt(covariance[0, 0])), df=float(df[0]))
+
+
+def solve_projection(moments: Moments, design: Floats) -> Coefficients:
+    """The β for which θ = design @ β leaves the moments orthogonal to the design."""
+    totals, masses, reach, cluster = moments
+    information = design.T @ (design * masses[:, None])
+    pulls = np.linalg.solve(information, design.T).T.astype(np.float64)
+    values = totals @ pulls
+    residuals = totals - masses * (design @ values)
+    leverage = masses * (pulls * design).sum(axis=1)
+    shifts = pulls * (residuals / (1 - leverage.clip(0, _MOST_LEVERAGE)))[:, None]
+    counted = (totals != 0) | (masses != 0)
+    if cluster is not None:
+        shifts, counted = (
+            _cluster_shifts(pulls, design * masses[:, None], residuals, cluster),
+            np.bincount(cluster, counted),
+        )
+    units = np.count_nonzero(counted)
+    if units < 2:
+        raise ValueError(
+            f"too few {'rows' if cluster is None else 'clusters'}: a standard error needs at least two"
+        )
+    df = [_degrees_of_freedom(pull * residuals, np.abs(pull * reach), cluster) for pull in pulls.T]
+    return Coefficients(values, shifts.T @ shifts * (units - 1) / units, np.array(df))
+
+
+def _cluster_shifts(pulls: Floats, weighted: Floats, residuals: Floats, cluster: Indices) -> Floats:
+    """How far the coefficients move when each cluster is left out."""
+    scores = np.column_stack([np.bincount(cluster, pull * residuals) for pull in pulls.T])
+    hats = np.array([[np.bincount(cluster, pull * column) for column in weighted.T] for pull in pulls.T])
+    # A cluster that alone determines a coefficient has leverage one.
+    remainder = np.eye(pulls.shape[1]) - (1 - 1e-9) * hats.transpose(2, 0, 1)
+    return np.linalg.solve(remainder, scores[:, :, None])[:, :, 0]
+
+
+def _degrees_of_freedom(influence: Floats, reach: Floats, cluster: Indices | None) -> float:
+    """Satterthwaite's, if errors are equally correlated within clusters (Imbens and Kolesár 2016)."""
+    reach = reach / reach.max()
+    variances = reach * reach
+    if cluster is not None:
+        clear = reach > 0.1 * np.average(reach, weights=reach)
+        labels = np.unique(cluster[clear], return_inverse=True)[1]
+        correlation = within_cluster_correlation(influence[clear] / reach[clear], labels)
+        together, apart = np.bincount(cluster, reach) ** 2, np.bincount(cluster, variances)
+        variances = correlation * together + (1 - correlation) * apart
+    return float(max(variances.sum() ** 2 / (variances @ variances) - 1, 1))
+
+
+def within_cluster_correlation(errors: Floats, cluster: Indices) -> float:
+    """The share of the errors' variance that lies between clusters, with every cluster counting alike."""
+    sizes = np.bincount(cluster)
+    if len(sizes) in (1, len(errors)):
+        return 0.0
+    means = np.bincount(cluster, errors) / sizes
+    within = ((errors - means[cluster]) ** 2).sum() / (len(errors) - len(sizes))
+    between = max(means.var(ddof=1) - within * np.mean(1 / sizes), 0)
+    return float(between / (between + within)) if between else 0.0

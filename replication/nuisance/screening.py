@@ -1,0 +1,187 @@
+"""Which terms might improve a regression: a quick look at every product of a parent term and one more factor.
+
+The rows are added up in a few bins of each class, so a look costs rows × classes × parents, whatever the knots.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from replication.arrays import Floats
+from replication.nuisance.terms import (
+    ABOVE,
+    BELOW,
+    DENSE,
+    EQUAL,
+    FALLING,
+    LINEAR,
+    NORMAL,
+    POSITION,
+    RISING,
+    UNEQUAL,
+    Factor,
+    Features,
+    Term,
+    times,
+)
+
+_EDGES = np.array([0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97])
+"""The quantiles between the bins."""
+_BINS = len(_EDGES) + 1
+_KNOT_HANDICAP = 3.0
+"""What the choice of a knot adds to a useless term's gain, in units of the error variance."""
+_NEGLIGIBLE = 1e-4
+_PAIR_BLOCK = 512
+
+
+class Screen:
+    """Gains are falls in the weighted sum of squares, so the residuals should come in units of their deviation."""
+
+    def __init__(self, features: Features, mains: list[Factor]) -> None:
+        self.features = features
+        self.lines = [factor for factor in mains if factor.shape == LINEAR]
+        self.indicators = [factor for factor in mains if factor.shape == EQUAL]
+        self.mains = self.lines + self.indicators
+        self.columns = np.empty((len(mains), features.rows), np.float32)
+        for column, factor in zip(self.columns, self.mains, strict=True):
+            column[:] = features.factor(factor)
+        lines = len(self.lines)
+        self.edges = np.empty((lines, _BINS - 1), int)
+        self.centres, self.knots = np.empty((2, lines, _BINS, 1)), np.empty((2, lines, _BINS - 1, 1))
+        bins = np.empty((features.rows, lines), np.int32)
+        for line, factor in enumerate(self.lines):
+            bins[:, line] = line * _BINS + self._bin(line, factor.label)
+        ones, starts = np.ones(bins.size, np.float32), np.arange(features.rows + 1) * lines
+        self.membership = sparse.csc_array((ones, bins.ravel(), starts), (lines * _BINS, features.rows))
+
+    def _bin(self, line: int, label: int) -> Floats:
+        table = self.features.scales.table(label)
+        positions = table[POSITION].astype(int).take(self.features.positions[label], mode="clip")
+        counts = np.bincount(positions, minlength=table.shape[1])
+        self.edges[line] = np.searchsorted(np.cumsum(counts), _EDGES * len(positions))
+        bin_of = np.cumsum(np.bincount(self.edges[line] + 1, minlength=len(counts) + 1))[:-1]
+        sizes = np.maximum(np.bincount(bin_of, counts, _BINS), 1)
+        for scale in (NORMAL, DENSE):
+            self.centres[scale, line, :, 0] = np.bincount(bin_of, counts * table[scale], _BINS) / sizes
+            self.knots[scale, line, :, 0] = table[scale, self.edges[line]]
+        return bin_of[positions]
+
+    def extensions(
+        self,
+        parents: list[Term],
+        residual: Floats,
+        weight: Floats,
+        most: int,
+        skipped: set[tuple[Term, Factor]],
+        smooth: bool,
+    ) -> dict[tuple[Term, Factor], list[Term]]:
+        """For the `most` promising pairs of a parent and a main effect, their best product of each shape."""
+        values = self.features.matrix(parents)
+        pulls, masses = values * (weight * residual), values * values * weight
+        mass = np.maximum(masses.sum(axis=1), np.finfo(float).tiny)
+        pulls -= masses * (pulls.sum(axis=1) / mass)[:, None]
+        both = np.concatenate([pulls, masses], dtype=np.float32).T.copy()
+        pull, held = np.hsplit(self.columns[len(self.lines) :] @ both, 2)
+        indicator_gains = _gain(pull, held * (1 - held / mass), mass)
+        pull, held = np.split(
+            (self.membership @ both).astype(float).reshape(-1, _BINS, both.shape[1]), 2, axis=2
+        )
+        steps = _gain(_tails(pull), _tails(held) * (1 - _tails(held) / mass), mass) - _KNOT_HANDICAP
+        lines = [self._bends(scale, pull, held) for scale in (NORMAL, DENSE) if smooth]
+        line_gains = np.max(
+            [steps.max(axis=1), *(np.maximum(line, bent.max(axis=1)) for line, bent in lines)], axis=0
+        )
+        gains = np.concatenate([line_gains, indicator_gains]) - _KNOT_HANDICAP * np.array(
+            [*map(len, parents)]
+        )
+
+        found: dict[tuple[Term, Factor], list[Term]] = {}
+        for place in np.argsort(-gains, axis=None, kind="stable")[: most + len(skipped)]:
+            main, parent = divmod(int(place), len(parents))
+            factor = self.mains[main]
+            if len(found) == most or gains[main, parent] < 1:
+                break
+            if (parents[parent], factor) in skipped:
+                continue
+            factors = [factor, factor._replace(shape=UNEQUAL)]
+            if factor.shape == LINEAR:
+                edge = float(self.edges[main, steps[main, :, parent].argmax()])
+                factors = [Factor(factor.label, shape, POSITION, edge) for shape in (ABOVE, BELOW)]
+            if factor.shape == LINEAR and smooth:
+                scale, best = divmod(int(np.argmax([bent[main, :, parent] for _, bent in lines])), _BINS - 1)
+                knot = float(self.knots[scale, main, best, 0])
+                bends = [Factor(factor.label, shape, scale, knot) for shape in (RISING, FALLING)]
+                factors = [factor, factor._replace(scale=DENSE), *factors, *bends]
+            found[parents[parent], factor] = [
+                parents[parent],
+                *(times(parents[parent], new) for new in factors),
+            ]
+        return found
+
+    def _bends(self, scale: int, pull: Floats, held: Floats) -> tuple[Floats, Floats]:
+        """The gain of a line, and that of a line with a bend at each knot."""
+        x, knot = self.centres[scale], self.knots[scale]
+        mass = np.maximum(held.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        first, second, line_pull = held * x, held * (x * x), pull * x
+        mean = first.sum(axis=1, keepdims=True) / mass
+        spread = np.maximum(second.sum(axis=1, keepdims=True) - mass * mean * mean, _NEGLIGIBLE * mass)
+        slope = line_pull.sum(axis=1, keepdims=True) / spread
+        first, second = _tails(first), _tails(second)
+        hinge, hinge_by_x = first - knot * _tails(held), second - knot * first
+        cross = hinge_by_x - mean * hinge
+        hinge_spread = hinge_by_x - hinge * (knot + hinge / mass) - cross * cross / spread
+        hinge_pull = _tails(line_pull) - knot * _tails(pull) - cross * slope
+        straight = slope * slope * spread
+        return straight[:, 0], straight + _gain(hinge_pull, hinge_spread, mass) - _KNOT_HANDICAP
+
+    def products(self, parent: Term, residual: Floats, weight: Floats, most: int) -> list[Term]:
+        """The best products of two main effects and the parent. Neither factor need matter by itself."""
+        pull = (self.features.matrix([parent])[0] * weight * residual).astype(np.float32)
+        centred = self.columns - self.columns.mean(axis=1, keepdims=True)
+        centred /= np.maximum(centred.std(axis=1, keepdims=True), _NEGLIGIBLE)
+        ranked = []
+        for start in range(0, len(centred), _PAIR_BLOCK):
+            scores = np.triu(np.abs((centred[start : start + _PAIR_BLOCK] * pull) @ centred[start:].T), 1)
+            for place in np.argpartition(-scores, min(most, scores.size - 1), axis=None)[:most]:
+                first, second = divmod(int(place), scores.shape[1])
+                ranked.append((-scores[first, second], start + first, start + second))
+        terms = []
+        for _, *pair in sorted(ranked)[:most]:
+            for scale in (NORMAL, DENSE):
+                one, other = (self._centred(self.mains[main], scale) for main in pair)
+                terms += [times(parent, one), times(parent, other), times(times(parent, one), other)]
+        return terms
+
+    @staticmethod
+    def _centred(factor: Factor, scale: int) -> Factor:
+        return factor._replace(scale=scale) if factor.shape == LINEAR else factor
+
+
+def sharpened(features: Features, term: Term, partial_residual: Floats, weight: Floats) -> list[Term]:
+    """The term with each step moved to its best threshold, which may lie within a bin."""
+    terms = []
+    for place, factor in enumerate(term):
+        if factor.shape in (ABOVE, BELOW):
+            rest = term[:place] + term[place + 1 :]
+            values, positions = (
+                features.matrix([rest])[0],
+                features.values(factor.label, POSITION).astype(int),
+            )
+            pull = np.bincount(positions, weight * values * partial_residual).cumsum()
+            held = np.bincount(positions, weight * values * values).cumsum()
+            if rest and factor.shape == ABOVE:
+                gains = _gain(pull[-1] - pull, held[-1] - held, held[-1])
+            elif rest:
+                gains = _gain(pull, held, held[-1])
+            else:
+                gains = _gain(pull - held * pull[-1] / held[-1], held * (1 - held / held[-1]), held[-1])
+            terms.append(times(rest, factor._replace(knot=float(gains.argmax()))))
+    return terms
+
+
+def _tails(by_bin: Floats) -> Floats:
+    """The sums over the bins above each knot."""
+    return np.tri(_BINS, _BINS - 1, -1).T @ by_bin
+
+
+def _gain(pull: Floats, spread: Floats, mass: Floats) -> Floats:
+    return pull * pull / (np.maximum(spread, 0) + _NEGLIGIBLE * mass + np.finfo(float).tiny)

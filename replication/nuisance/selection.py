@@ -1,0 +1,96 @@
+"""Choosing a regression's terms, in rounds: screen many candidates roughly, then add and drop a few exactly.
+
+This is Friedman's (1991) adaptive splines, with steps besides hinges and a plug-in penalty for a stopping rule.
+"""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from replication.arrays import Floats
+from replication.nuisance.regression import Target, solve, weak_precision
+from replication.nuisance.screening import Screen, sharpened
+from replication.nuisance.stepwise import stepwise
+from replication.nuisance.terms import EQUAL, LINEAR, Factor, Term, covariate_part, has_treatment
+
+_MOST_ROUNDS, _PAIRS_A_ROUND, _PARENTS_A_ROUND = 12, 24, 60
+_KNOT_COST, _TREATMENT_COST, _FACTOR_COST = 3.0, 2.0, 1.5
+_MOST_FACTORS = 3
+_PRODUCT_ROUNDS, _PRODUCTS_A_ROUND = (1, 3), 3
+_LEAST_CURVATURE = 0.05
+"""Of that at the mean. Without it, a term that separates the arms would seem to have no rows behind it."""
+
+
+class Style(NamedTuple):
+    thrift: float = 1.0
+    """The factor on every term's cost."""
+    smooth: bool = True
+    """Without lines and hinges, each term is a leaf of a small tree."""
+
+
+def select_terms(
+    screen: Screen, target: Target, arms: list[Factor], fixed: list[Term], style: Style
+) -> list[Term]:
+    """The `fixed` terms, the first being the intercept, and then those that repay their cost.
+
+    `arms` are the factors of the treatment by which terms may be multiplied.
+    """
+    features, terms = screen.features, list(fixed)
+    roots: list[Term] = [(), *((arm,) for arm in arms)]
+    matrix = features.matrix(terms)
+    skipped: set[tuple[Term, Factor]] = set()
+    for number in range(_MOST_ROUNDS):
+        precision = weak_precision(terms, target.logit)
+        solution = solve(matrix, target, precision, _LEAST_CURVATURE * target.values.var())
+        coefficients, _, residual, information = solution
+        found = screen.extensions(
+            _parents(roots, terms, number), residual, information, _PAIRS_A_ROUND, skipped, style.smooth
+        )
+        pool = [*terms, *(term for group in found.values() for term in group)]
+        if number in _PRODUCT_ROUNDS and style.smooth:
+            for root in dict.fromkeys([(), roots[-1]]):
+                pool += screen.products(root, residual, information, _PRODUCTS_A_ROUND)
+        for term, row, coefficient in zip(terms, matrix, coefficients, strict=True):
+            pool += sharpened(features, term, residual + coefficient * row, information)
+            pool += [root + covariate_part(term) for root in roots if covariate_part(term)]
+        pool = list(dict.fromkeys(pool))
+        matrix = np.concatenate([matrix, features.matrix(pool[len(terms) :])])
+        costs = style.thrift * _costs(pool, terms, len(screen.mains))
+        kept = stepwise(
+            matrix, solution, target.cluster, weak_precision(pool, target.logit), costs, len(fixed)
+        )
+        chosen = [term for term, keep in zip(pool, kept, strict=True) if keep]
+        if chosen == terms and number:
+            break
+        terms, matrix = chosen, matrix[kept]
+        skipped = {pair for pair, group in found.items() if set(group[1:]).isdisjoint(terms)}
+    return terms
+
+
+def _parents(roots: list[Term], terms: list[Term], number: int) -> list[Term]:
+    shorter = [term[:place] + term[place + 1 :] for term in terms for place in range(len(term))]
+    parents = [
+        term for term in dict.fromkeys(terms + shorter) if 0 < len(covariate_part(term)) < _MOST_FACTORS
+    ]
+    if len(parents) > _PARENTS_A_ROUND:  # they take turns
+        parents = (parents * 2)[number * _PARENTS_A_ROUND % len(parents) :][:_PARENTS_A_ROUND]
+    return roots + parents
+
+
+def _costs(pool: list[Term], terms: list[Term], mains: int) -> Floats:
+    """About the largest gain that a useless term of each kind would show, given the choices behind it.
+
+    A class that other terms already use was one of few, and any other class one of many.
+    """
+    uses = Counter(label for term in terms for label in {factor.label for factor in covariate_part(term)})
+    known, novel, current = 2 * math.log(len(uses) + 1), 2 * math.log(mains + 2), set(terms)
+    costs = []
+    for term in pool:
+        factors = covariate_part(term)
+        new = sum(uses[label] <= (term in current) for label in {factor.label for factor in factors})
+        knots = sum(LINEAR < factor.shape < EQUAL for factor in factors)
+        classes = max(new, 1) * novel + (len(factors) - max(new, 1)) * known + _FACTOR_COST * len(factors)
+        costs.append(classes + _KNOT_COST * knots + _TREATMENT_COST * has_treatment(term))
+    return np.array(costs)
