@@ -89,9 +89,11 @@ def _refinements(positions: Positions, column: int, suspects: Indices) -> Iterat
 
 
 def _telling_rows(coarse: Positions, count: int) -> Indices:
-    """Observed rows in ascending order: the extremes, which may be rare, and neighbours, which tell trends apart."""
-    spread = np.arange(count // 2) * (len(coarse) - 1) // (count // 2)
-    rows = np.concatenate([spread, spread + 1, [np.argmax(coarse == 2), np.argmax(coarse)]])
+    """Observed rows in ascending order: some from all over, and neighbours that differ, which tell trends apart."""
+    changes = np.flatnonzero(coarse[1:] != coarse[:-1])
+    before = changes[:: 1 + 4 * len(changes) // count]
+    spread = np.arange(0, len(coarse), 1 + 2 * len(coarse) // count)
+    rows = np.concatenate([spread, before, before + 1, [np.argmax(coarse == 2), np.argmax(coarse)]])
     rows = rows[coarse[rows] > 0]
     return rows[np.argsort(coarse[rows])]
 
