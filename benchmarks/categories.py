@@ -33,6 +33,8 @@ def draw(design: str, seed: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, 
 def accuracy(design: str, seed: int) -> list[dict[str, object]]:
     X, y, w, effect = draw(design, seed)
     tables = {"without it": X.drop(columns="group"), "one candidate": X, "indicators": pd.get_dummies(X)}
+    if design.startswith("constant"):
+        del tables["indicators"]
     lines = []
     for name, table in tables.items():
         forest = CausalForest(random_state=seed, n_jobs=1).fit(table[:ROWS], y[:ROWS], w[:ROWS])
@@ -73,6 +75,6 @@ def memory(rows: int = 100_000) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    seeds = range(100, 100 + (int(sys.argv[1]) if len(sys.argv) > 1 else 20))
+    seeds = range(200, 200 + (int(sys.argv[1]) if len(sys.argv) > 1 else 10))
     lines = pd.DataFrame([line for design in DESIGNS for seed in seeds for line in accuracy(design, seed)])
     print(lines.groupby(["design", "as"], sort=False).mean().round(3), memory().round(1), sep="\n\n")

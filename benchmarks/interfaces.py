@@ -22,7 +22,7 @@ SMALL_FIT = (
     "import numpy as np, replication; X = np.random.default_rng(0).random((500, 5)); "
     "replication.{}(n_estimators=100).fit(X, X[:, 0]{}).predict(X)"
 )
-AUDIT = "audit {}.csv --outcome y --treatment w --out out --trees 20 --quiet"
+AUDIT = "audit {}.csv --outcome y --treatment w --out out --quiet"
 SIZES = {"rows10k": 10_000, "rows100k": 100_000, "rows1m": 1_000_000}
 # In order: each first fit starts with an empty cache of compiled code, and later tasks use what it left.
 TASKS = {

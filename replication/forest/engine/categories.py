@@ -20,6 +20,7 @@ from replication.forest.engine.sampling import SamplingDesign, TreeSample, draw_
 
 _TRUSTED_LEVELS = 10
 """An order of so few levels finds about as much in noise as the best threshold of a continuous column."""
+_MOST_FAVOUR = 2.0
 _MOST_CODES = 255
 _LARGEST_KEY = 2**22
 
@@ -102,12 +103,18 @@ def _reliability(slots: Rows, space: LevelSpace) -> tuple[float, int, float]:
     return 1 - noise / between if between > noise else 0.0, held, mass
 
 
+@inlined
+def _odds(reliability: float, most: float) -> float:
+    return reliability**2 / max(1 - reliability, reliability**2 / most)
+
+
 @step
 def _order(slots: Rows, space: LevelSpace, codes: NDArray[np.uint8]) -> float:
     """Code the levels from 1 by their shrunken mean responses, and return the discount.
 
     A contrast between levels so ordered is, in other rows, `reliability` times as large, and a gain is its square.
-    Other columns' gains are flattered by noise as well, so the discount fades as the share of noise does.
+    Other columns' gains are flattered by noise as well, so the discount fades as the share of noise does, and
+    turns into a favour where the levels clearly differ.
     """
     reliability, held, mass = _reliability(slots, space)
     largest = 1e-300
@@ -123,8 +130,8 @@ def _order(slots: Rows, space: LevelSpace, codes: NDArray[np.uint8]) -> float:
         if key_of(entries[rank]) != key_of(entries[first_equal]):
             first_equal = rank
         codes[slots[place_of(entries[rank])]] = 1 + first_equal * min(len(slots), _MOST_CODES) // len(slots)
-    trusted = max(reliability, _TRUSTED_LEVELS / max(held, _TRUSTED_LEVELS))
-    return trusted**2 / max(1 - trusted, trusted**2)
+    trusted = _TRUSTED_LEVELS / max(held, _TRUSTED_LEVELS)
+    return max(_odds(reliability, _MOST_FAVOUR), _odds(trusted, 1.0))
 
 
 @kernel

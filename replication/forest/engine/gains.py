@@ -13,7 +13,7 @@ from replication.forest.engine.model import FULL_SCALE, MASS, RESPONSE, Limits, 
 LEAST_GAIN = np.float32(FULL_SCALE**2 * 1e-12)
 """Gains run up to `FULL_SCALE` squared. Anything this small is rounding."""
 UNDISCOUNTED = 2**16
-"""A discount is the number of these parts of a gain that are kept."""
+"""A discount is the number of these parts of a gain that are counted."""
 _HALF_ROUNDED_UP = 0.5001
 """So that a bound stays a bound in single precision."""
 

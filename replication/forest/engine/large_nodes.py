@@ -218,9 +218,9 @@ def search_by_bins(
         best = better(best, scores[candidate], candidate, code)
     for which in range(varying):
         layout = space.layout[which]
-        if layout[_SHIFT] > 0 and _open_bins(layout, node, best.gain, space):
+        discount = np.float32(discounts[columns[layout[_CANDIDATE]]] / UNDISCOUNTED)
+        if layout[_SHIFT] > 0 and _open_bins(layout, node, best.gain / discount, space):
             open_rows = _sort_open_rows(layout, len(rows), space)
             gain, cut = _best_of(space.cuts, int64(0), _list_cuts(layout, labels, open_rows, space), node)
-            gain *= np.float32(discounts[columns[layout[_CANDIDATE]]] / UNDISCOUNTED)
-            best = better(best, gain, first_candidate + layout[_CANDIDATE], space.cut_codes[cut])
+            best = better(best, gain * discount, first_candidate + layout[_CANDIDATE], space.cut_codes[cut])
     return best
