@@ -13,6 +13,9 @@ import pandas as pd
 from replication import CausalForest
 
 ROWS, NEW_ROWS = 3_000, 1_000
+FIRST_SEED = 200
+INDICATED = 4
+"""Indicators are slow, and get only this many replications."""
 DESIGNS = {"useless, 300 levels": 300, "sets the effect, 50 levels": 50, "constant effect, 300 levels": 300}
 
 
@@ -33,7 +36,7 @@ def draw(design: str, seed: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, 
 def accuracy(design: str, seed: int) -> list[dict[str, object]]:
     X, y, w, effect = draw(design, seed)
     tables = {"without it": X.drop(columns="group"), "one candidate": X, "indicators": pd.get_dummies(X)}
-    if design.startswith("constant"):
+    if seed >= FIRST_SEED + INDICATED:
         del tables["indicators"]
     lines = []
     for name, table in tables.items():
@@ -57,13 +60,12 @@ def memory(rows: int = 100_000) -> pd.DataFrame:
     X = pd.DataFrame(generator.normal(size=(rows, 5))).add_prefix("x")
     y, w = generator.normal(size=rows), generator.integers(0, 2, rows)
     added = {
-        "nothing": {},
         "a number": {"z": generator.random(rows)},
         "2,000 levels": {"z": pd.Categorical(generator.integers(0, 2_000, rows))},
     }
     sizes = {}
-    for name, column in added.items():
-        table = X.assign(**column)
+    for name in [*added] * 2:  # the first round compiles
+        table = X.assign(**added[name])
         tracemalloc.start()
         forest = CausalForest(n_estimators=50, random_state=0, n_jobs=1).fit(table, y, w, y_hat=0, w_hat=0.5)
         sizes[name] = {
@@ -75,6 +77,6 @@ def memory(rows: int = 100_000) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    seeds = range(200, 200 + (int(sys.argv[1]) if len(sys.argv) > 1 else 10))
+    seeds = range(FIRST_SEED, FIRST_SEED + (int(sys.argv[1]) if len(sys.argv) > 1 else 20))
     lines = pd.DataFrame([line for design in DESIGNS for seed in seeds for line in accuracy(design, seed)])
     print(lines.groupby(["design", "as"], sort=False).mean().round(3), memory().round(1), sep="\n\n")
