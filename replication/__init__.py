@@ -11,6 +11,7 @@ _HOMES = {
     "RegressionForest": "replication.forest.regression",
     "CausalForest": "replication.forest.causal",
     "InstrumentalForest": "replication.forest.instrumental",
+    "PolicyTree": "replication.policy.tree",
     "PaperForest": "replication.rcompat.estimator",
     "AutoDML": "replication.debiased.estimator",
     "audit": "replication.auditing.run",

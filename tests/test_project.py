@@ -15,7 +15,17 @@ LAYERS = [
     "forest.budget",
     "forest.engine",
 ]
-LAYERS += ["forest.models", "nuisance", "forest", "rcompat", "debiased", "auditing", "studies", "cli"]
+LAYERS += [
+    "forest.models",
+    "nuisance",
+    "forest",
+    "rcompat",
+    "debiased",
+    "policy",
+    "auditing",
+    "studies",
+    "cli",
+]
 
 
 def layer_of(module):

@@ -1,0 +1,1 @@
+"""Rules that say who should get which treatment."""
