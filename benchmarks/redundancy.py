@@ -51,7 +51,7 @@ def large_tables(rows: int = 100_000, columns: int = 500) -> Iterator[tuple[str,
     half = X[:, : columns // 2]
     yield "half are rare dummies", np.hstack([half, X[:, columns // 2 :] > 3.5]).copy("F")
     yield "half are coarsenings", np.hstack([half, half.round(1)]).copy("F")
-    yield "rising counts", np.cumsum(X > np.linspace(-1, 3, columns), axis=0, dtype=float).copy("F")
+    yield "rising counts", np.cumsum(np.linspace(-1, 3, columns) < X, axis=0, dtype=float).copy("F")
 
 
 def certifying() -> None:

@@ -10,6 +10,7 @@ _HOMES = {
     "SplitClasses": "replication.classes.transformer",
     "RegressionForest": "replication.forest.regression",
     "CausalForest": "replication.forest.causal",
+    "CausalStack": "replication.stack.estimator",
     "InstrumentalForest": "replication.forest.instrumental",
     "PolicyTree": "replication.policy.tree",
     "PaperForest": "replication.rcompat.estimator",

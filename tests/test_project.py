@@ -19,6 +19,7 @@ LAYERS += [
     "forest.models",
     "nuisance",
     "forest",
+    "stack",
     "rcompat",
     "debiased",
     "policy",

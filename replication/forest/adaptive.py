@@ -45,15 +45,22 @@ def least_variance(assigned: Floats, weight: Floats) -> float:
 
 
 def best_node_size(
-    training: TrainingSet, plan: Plan, observed: list[Floats], rarer_rows: int, workers: Workers
+    training: TrainingSet,
+    plan: Plan,
+    observed: list[Floats],
+    pilot: Floats,
+    rarer_rows: int,
+    workers: Workers,
 ) -> int:
-    """Try smaller and smaller leaves until the out-of-bag loss has twice failed to fall.
+    """Try smaller and smaller leaves until the out-of-bag loss has twice failed to fall clearly.
 
     The loss is Σ(y − τ·w)² on the centred data. It takes its two factors from two small forests, so that their
-    own noise, which a full forest averages away, does not count.
+    own noise, which a full forest averages away, does not count. To steady it, y is drawn halfway to what the
+    `pilot` effects predict.
     """
     weight, growing_share = training.rows.weight, plan.sample_fraction * plan.growing_fraction
     y, w = (values - np.average(values, weights=weight) for values in observed)
+    y = (y + pilot * w) / 2
     mean_effect, floor = (weight * y * w).sum() / (weight * w * w).sum(), least_variance(w, weight)
 
     def errors(size: int, stream: int) -> Floats:
@@ -69,10 +76,14 @@ def best_node_size(
 
     smallest = max(1, int(growing_share * training.rows.used.sum() / (2 * _MOST_LEAVES)))
     steps = int(math.log(max(growing_share * rarer_rows / (3 * smallest), 1), _SIZE_STEP))
-    losses: dict[int, float] = {}
-    for size in (round(smallest * _SIZE_STEP**step) for step in range(steps, -1, -1)):
-        first, second = (errors(size, _FIRST_TRIAL_STREAM + half) for half in range(2))
-        losses[size] = float((weight * first * second).sum())
-        if len(losses) > 2 and min([*losses.values()][-2:]) > min(losses.values()):
+    sizes = [round(smallest * _SIZE_STEP**step) for step in range(steps, -1, -1)]
+    best, least = 0, None
+    for step, size in enumerate(sizes):
+        if step > best + 2:
             break
-    return min(losses, key=losses.__getitem__)
+        losses = weight * errors(size, _FIRST_TRIAL_STREAM) * errors(size, _FIRST_TRIAL_STREAM + 1)
+        if least is None or (least - losses).sum() > np.linalg.norm(
+            np.bincount(training.rows.units, least - losses)
+        ):
+            best, least = step, losses
+    return sizes[best]

@@ -133,7 +133,16 @@ class CausalForest(CentredForest, EffectInference):
             learned = learn_nuisances(training, y, w, w_hat, self._workers if y_hat is None else None)
             y_hat = learned.y_hat if y_hat is None else y_hat
             centred = Centred(
-                y, w, y_hat, learned.w_hat, None, None, learned.effect, learned.model, w_hat is not None
+                y,
+                w,
+                y_hat,
+                learned.w_hat,
+                None,
+                None,
+                learned.effect,
+                learned.model,
+                w_hat is not None,
+                [*map(list, learned.confounders)],
             )
             plan = self._adapted(plan, training, centred, learned.model.modifiers)
         return self._grow(training, plan, centred), centred
@@ -154,8 +163,11 @@ class CausalForest(CentredForest, EffectInference):
         if self.max_features is None and not plan.shortlist:
             plan = adaptive.favouring(plan, modifiers, training.classes)
         if self.min_node_size is None:
-            observed, low = standardised_residuals(centred, training.rows)[0], int((w < w.mean()).sum())
-            size = adaptive.best_node_size(training, plan, observed, min(low, len(w) - low), self._workers)
+            observed, scale = standardised_residuals(centred, training.rows)
+            pilot, low = np.asarray(centred.effect) / scale, int((w < w.mean()).sum())
+            size = adaptive.best_node_size(
+                training, plan, observed, pilot, min(low, len(w) - low), self._workers
+            )
             plan = plan._replace(min_node_size=size)
         return plan
 
@@ -206,10 +218,14 @@ class CausalForest(CentredForest, EffectInference):
         return self._predict(self._fitted.training.positions, False, False)
 
     def _refitted_prediction(self, learning: Mask) -> Floats:
+        return self._refitted(learning)._in_sample_prediction()
+
+    def _refitted(self, learning: Mask) -> Self:
         training, centred = self._fitted.training, self._centred
         known = centred.w_hat if centred.known_propensity else None
         half = copy(self)
         half._fitted, half._centred = self._learn(
             training._replace(rows=training.rows.among(learning)), centred.y, centred.w, None, known
         )
-        return half._in_sample_prediction()
+        half._out_of_bag = None
+        return half

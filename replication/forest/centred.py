@@ -1,6 +1,7 @@
 """What the forests of effects share: their options, and outcomes and treatments centred on their expectations."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from replication.inputs.options import one_of, whole_number
 from replication.inputs.rows import RowDesign
 from replication.nuisance.effects import OutcomeModel
 from replication.nuisance.forests import grf_expectation
+from replication.nuisance.terms import Factor
 from replication.stored.records import record
 
 _LEAST_UNEXPLAINED_SHARE = 0.01
@@ -33,6 +35,8 @@ class Centred(NamedTuple):
     """The held-out effects of the `model`, which grf's rules do without."""
     model: OutcomeModel | None = None
     known_propensity: bool = False
+    confounders: Sequence[list[Factor]] = ()
+    """The terms that predict the treatment."""
 
 
 class CentredForest(BaseForest):

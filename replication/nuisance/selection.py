@@ -39,6 +39,8 @@ def select_terms(
     """
     features, terms = screen.features, list(fixed)
     roots: list[Term] = [(), *((arm,) for arm in arms)]
+    if style.thrift == np.inf:
+        return terms
     matrix = features.matrix(terms)
     skipped: set[tuple[Term, Factor]] = set()
     for number in range(_MOST_ROUNDS):

@@ -33,6 +33,7 @@ SETTINGS = {
     "PaperForest": {"n_estimators": 5},
     "RegressionForest": {"n_estimators": 30},
     "CausalForest": {"n_estimators": 60},
+    "CausalStack": {"n_estimators": 40},
     "InstrumentalForest": {"n_estimators": 60},
     "AutoDML": {"n_estimators": 10},
 }

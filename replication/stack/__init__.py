@@ -1,0 +1,1 @@
+"""`CausalStack`: individual effects from several learners, combined by held-out loss."""

@@ -1,0 +1,82 @@
+"""The stack and the adaptive forest against known effects."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from replication import CausalForest, CausalStack
+from tests.forest.samples import experiment
+
+
+def simulate(effect, rows=1500, dose=False):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows, 12))
+    w = X[:, 2] + random.normal(size=rows) if dose else random.random(rows) < expit(X[:, 2])
+    return X, X[:, 2] + np.abs(X[:, 3]) + w * effect(X) + random.normal(size=rows), w, effect(X)
+
+
+def bent(X):
+    return np.maximum(X[:, 0], 0) + (X[:, 1] > 0.3)
+
+
+@pytest.mark.parametrize("dose", [False, True])
+def test_both_beat_grfs_forest_and_cover(dose):
+    X, y, w, effect = simulate(bent, dose=dose)
+    options = {"n_estimators": 200, "random_state": 0}
+    errors = []
+    for model in (CausalStack(**options), CausalForest(**options), CausalForest(rules="grf", **options)):
+        predicted, se = model.fit(X[:1200], y[:1200], w[:1200]).predict(X[1200:], return_std=True)
+        errors.append(np.abs(predicted - effect[1200:]))
+        assert getattr(model, "rules", "") == "grf" or np.mean(errors[-1] < 1.96 * se) > 0.85
+    stack, forest, grf = np.linalg.norm(errors, axis=1)
+    assert max(stack, forest) < 0.9 * grf
+
+
+def test_a_constant_effect_is_found_constant():
+    X, y, w, _ = simulate(lambda X: np.ones(len(X)))
+    stack = CausalStack(n_estimators=60, random_state=0).fit(X, y, w)
+    assert np.ptp(stack.predict(X)) == 0
+    assert stack.predict(X)[0] == pytest.approx(1, abs=0.2)
+    assert stack.forest_.min_node_size_ > 20
+    assert stack.parts_.loc["stack"].tolist() == pytest.approx([0, 1])
+
+
+def test_options_that_are_set_are_obeyed():
+    X, y, w, _ = simulate(bent, 600)
+    plan = (
+        CausalForest(n_estimators=8, min_node_size=7, max_features=2, max_samples=0.3)
+        .fit(X, y, w)
+        ._fitted.plan
+    )
+    assert (plan.trees, plan.min_node_size, plan.candidates, plan.sample_fraction, plan.favoured) == (
+        8,
+        7,
+        2,
+        0.3,
+        (),
+    )
+
+
+def test_encodings_threads_and_pickling_change_no_bit_of_the_stack():
+    X, y, w = experiment(0, 500)
+    y = y + 2 * w * X[:, 0]
+    sampling = {"sample_weight": np.arange(400) % 7, "clusters": np.arange(400) // 4}
+
+    def reported(table, threads):
+        stack = CausalStack(n_estimators=60, random_state=0, n_jobs=threads).fit(
+            table[:400], y[:400], w[:400], **sampling
+        )
+        stack = pickle.loads(pickle.dumps(stack)) if threads > 1 else stack
+        assert stack.parts_.loc["stack", "weight"] > 0.5
+        arrays = [
+            *stack.predict(table[400:], True),
+            *stack.predict(None, True),
+            stack.parts_,
+            stack.calibration_test(),
+        ]
+        return [np.asarray(array).tobytes() for array in arrays], stack.average_effect(), stack.rate()
+
+    encoded = np.column_stack([-X[:, ::-1], X**3, X[:, 0] > 1, np.ones(500)])
+    assert reported(encoded, 3) == reported(X, 1)
