@@ -82,7 +82,7 @@ def best_node_size(
         if step > best + 2:
             break
         losses = weight * errors(size, _FIRST_TRIAL_STREAM) * errors(size, _FIRST_TRIAL_STREAM + 1)
-        if least is None or (least - losses).sum() > np.linalg.norm(
+        if least is None or 2 * (least - losses).sum() > np.linalg.norm(
             np.bincount(training.rows.units, least - losses)
         ):
             best, least = step, losses

@@ -14,6 +14,8 @@ from replication.nuisance.terms import (
     EQUAL,
     FALLING,
     LINEAR,
+    LONG_LEFT,
+    LONG_RIGHT,
     NORMAL,
     POSITION,
     RISING,
@@ -110,7 +112,11 @@ class Screen:
                 scale, best = divmod(int(np.argmax([bent[main, :, parent] for _, bent in lines])), _BINS - 1)
                 knot = float(self.knots[scale, main, best, 0])
                 bends = [Factor(factor.label, shape, scale, knot) for shape in (RISING, FALLING)]
-                factors = [factor, factor._replace(scale=DENSE), *factors, *bends]
+                factors = [
+                    *(factor._replace(scale=scale) for scale in (NORMAL, DENSE, LONG_RIGHT, LONG_LEFT)),
+                    *factors,
+                    *bends,
+                ]
             found[parents[parent], factor] = [
                 parents[parent],
                 *(times(parents[parent], new) for new in factors),

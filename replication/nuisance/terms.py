@@ -11,8 +11,9 @@ from replication.forest.engine.routing import Positions
 from replication.forest.engine.training import TrainingSet
 from replication.stored.records import record
 
-NORMAL, DENSE, POSITION = range(3)
-"""The scales on which a class is read: normal scores, dense ranks from −√3 to √3, and its positions themselves."""
+NORMAL, DENSE, POSITION, LONG_RIGHT, LONG_LEFT = range(5)
+"""The scales on which a class is read: normal scores, dense ranks from −√3 to √3, its positions themselves, and
+lognormal scores with the long tail on either side, as earnings or sizes have."""
 LINEAR, RISING, FALLING, ABOVE, BELOW, EQUAL, UNEQUAL = range(7)
 """A factor's shape in the value x and the knot k: x − k, (x − k)₊, (k − x)₊, x > k, x ≤ k, x = k and x ≠ k."""
 _FEWEST_LEVEL_ROWS, _LEAST_LEVEL_SHARE = 5, 0.005
@@ -69,8 +70,9 @@ class Scales:
             places[0] = np.searchsorted(below, below[-1] / 2)
             normal = special.ndtri((below[held] - counts[held] / 2 + 0.5) / (below[-1] + 1))
             dense = np.linspace(-np.sqrt(3), np.sqrt(3), len(held))
+            normal, dense = np.interp(places, held, normal), np.interp(places, held, dense)
             self._tables[label] = np.array(
-                [np.interp(places, held, normal), np.interp(places, held, dense), places]
+                [normal, dense, places, 2 * np.expm1(normal / 2), -2 * np.expm1(-normal / 2)]
             )
         return self._tables[label]
 
