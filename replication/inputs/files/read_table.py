@@ -35,6 +35,7 @@ FORMATS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
     **dict.fromkeys([".rds", ".rdata", ".rda"], "r"),
 }
+_FEWEST_SUMMED = 10  # fewer values may add up to the next by chance
 _UNREADABLE = (ValueError, LookupError, EOFError, OSError, csv.Error, struct.error, pyarrow.ArrowException)
 _NOT_UNPACKED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
 
@@ -177,10 +178,14 @@ def _in_a_plain_type(column: pd.Series) -> pd.Series:
 
 
 def _without_totals(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    numbers = frame.select_dtypes("float")
-    last, sums = numbers.iloc[-1].dropna(), numbers.iloc[:-1].sum()
-    varied = (numbers.iloc[:-1].fillna(0) != 0).sum()[last.index] > 10
-    if varied.sum() < 2 or not np.allclose(last[varied], sums[last.index][varied], rtol=1e-4, atol=0):
+    sums = 0
+    for _, column in frame.select_dtypes("floating").items():
+        others, last = column.to_numpy(np.float64)[:-1], column.iloc[-1]
+        if pd.notna(last) and np.count_nonzero(np.abs(others) > 0) > _FEWEST_SUMMED:
+            if not np.isclose(last, np.nansum(others), rtol=1e-4, atol=0):
+                return frame
+            sums += 1
+    if sums < 2:
         return frame
     notes.append("The last row holds the sums of the others, so it was left out.")
     return frame.iloc[:-1]
