@@ -87,7 +87,7 @@ def shortlist() -> list[list[Any]]:
     data = monte_carlo()
 
     def run(**options: Any) -> None:
-        forest = CausalForest(n_jobs=1, **options)
+        forest = CausalForest(rules="grf", n_jobs=1, **options)
         forest.fit(data["X"], data["y"], data["w"], y_hat=data["y_hat"], w_hat=0.5).predict(data["queries"])
 
     default, ours = seconds(run), seconds(partial(run, **SHORTLIST))

@@ -20,7 +20,7 @@ def main() -> None:
     benchmarks = {
         ("interfaces.py",): {},
         ("paper_forest.py",): {"--rscript": options.randomforest_rscript},
-        ("auto_dml.py", "speed"): {},
+        ("auto_dml.py",): {},
         ("forests.py",): {"--rscript": options.grf_rscript, "--intelex-python": options.intelex_python},
         ("forests_steps.py",): {"--rscript": options.grf_rscript},
         ("scaling.py",): {},

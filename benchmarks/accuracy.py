@@ -1,0 +1,150 @@
+"""Individual effects against the truth, beside grf, BART and EconML, each at its defaults on one thread.
+
+    python -m benchmarks.accuracy [--rscript PATH] [--figure docs/accuracy.png] [--table FILE] [SET ...]
+
+The ten ACIC 2016 sets come from the package `causallib`. R needs grf and dbarts. Missing peers are skipped.
+"""
+
+import argparse
+import shutil
+import subprocess
+import tempfile
+import time
+import warnings
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
+
+from replication import CausalForest, CausalStack
+from replication.rendering.figures import BLUE, GREEN, GREY, ORANGE, PINK, as_png, panels
+
+COLOURS = {"CausalStack": BLUE, "CausalForest": GREEN, "BART": ORANGE, "grf": GREY, "EconML": PINK}
+
+
+def acic(number):
+    folder = Path(find_spec("causallib").origin).parent / "datasets" / "data" / "acic_challenge_2016"
+    drawn = pd.read_csv(folder / f"zymu_{number}.csv")
+    return (
+        pd.read_csv(folder / "x.csv"),
+        drawn.y1.where(drawn.z == 1, drawn.y0),
+        drawn.z,
+        drawn.mu1 - drawn.mu0,
+    )
+
+
+def simulated(effect_of):
+    """Effects that no short sum of products can express."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2000, 20))
+    w, effect = 1 * (random.random(2000) < expit(X[:, 0])), effect_of(X)
+    return (
+        pd.DataFrame(X).add_prefix("x"),
+        X[:, 0] + X[:, 1] + w * effect + random.normal(size=2000),
+        w,
+        effect,
+    )
+
+
+SETS = {f"ACIC {number}": partial(acic, number) for number in range(1, 11)} | {
+    "dense": partial(simulated, lambda X: X.sum(axis=1) / 5),
+    "diagonal": partial(simulated, lambda X: 2.0 * (X[:, :4].sum(axis=1) > 0)),
+    "bump": partial(simulated, lambda X: 4 * np.exp(-(X[:, :4] ** 2).sum(axis=1) / 2)),
+    "weak": partial(simulated, lambda X: 0.15 * (X[:, 1] + X[:, 2])),
+}
+
+
+def in_python(fit_and_predict, X, y, w):
+    start = time.process_time()
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        return *fit_and_predict(X, y, w), time.process_time() - start
+
+
+def ours(estimator, X, y, w):
+    return estimator(n_jobs=1, random_state=1).fit(X, y, w).predict(X, return_std=True)
+
+
+def econml(X, y, w):
+    """With boosted nuisances, as its default search over models takes minutes."""
+    from econml.dml import CausalForestDML
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    nuisances = {
+        "model_y": HistGradientBoostingRegressor(),
+        "model_t": HistGradientBoostingClassifier(max_depth=2),
+    }
+    matrix = pd.get_dummies(X, dtype=float).to_numpy()
+    model = CausalForestDML(discrete_treatment=True, n_jobs=1, random_state=1, **nuisances).fit(
+        y, w, X=matrix
+    )
+    inference = model.effect_inference(matrix)
+    return inference.point_estimate, inference.stderr
+
+
+def in_r(rscript, name, X, y, w):
+    with tempfile.TemporaryDirectory() as folder:
+        table = pd.concat([pd.DataFrame({"y": y, "w": w}), pd.get_dummies(X, dtype=int)], axis=1)
+        table.to_csv(Path(folder, "data.csv"), index=False)
+        subprocess.run([rscript, Path(__file__).with_suffix(".R"), name, folder], check=True)
+        result = pd.read_csv(Path(folder, "result.csv"))
+    return result.effect, result.se, result.seconds[0]
+
+
+def measure(sets, rscript):
+    methods = {kind.__name__: partial(in_python, partial(ours, kind)) for kind in (CausalStack, CausalForest)}
+    methods |= {name: partial(in_r, rscript, name) for name in ("BART", "grf") if rscript}
+    methods |= {"EconML": partial(in_python, econml)} if find_spec("econml") else {}
+    for name in sets:
+        X, y, w, truth = SETS[name]()
+        for method, fit in methods.items():
+            if name == sets[0] and method not in ("BART", "grf"):
+                fit(X[:500], y[:500], w[:500])  # imports and compiles
+            effects, errors, seconds = fit(X, y, w)
+            misses = np.abs(effects - truth)
+            rmse, coverage = np.sqrt(np.mean(misses**2)) / np.std(y), np.mean(misses <= 1.96 * errors)
+            yield name, method, rmse, coverage, 3.92 * np.mean(errors) / np.std(y), seconds
+
+
+def draw(scores, path):
+    figure, (error, coverage) = panels(1, 2, height=4.4, sharey=True)
+    for (method, colour), marker in zip(COLOURS.items(), "osD^v", strict=True):
+        rows = scores[scores.method == method]
+        error.plot(rows.rmse, rows.set, marker, color=colour, ms=5, label=method)
+        coverage.plot(100 * rows.coverage, rows.set, marker, color=colour, ms=5)
+    error.set(xlabel="RMSE of individual effects, in standard deviations of y", xlim=(0, None))
+    error.invert_yaxis()
+    coverage.set(xlabel="Coverage of 95% intervals (%)", xlim=(0, 102))
+    coverage.axvline(95, color="black", linewidth=0.5)
+    for axes in (error, coverage):
+        axes.grid(axis="y", linewidth=0.3)
+    figure.legend(loc="outside upper center", ncols=len(COLOURS))
+    path.write_bytes(as_png(figure))
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sets", nargs="*", metavar="SET", default=list(SETS), help=", ".join(SETS))
+    parser.add_argument("--rscript", default=shutil.which("Rscript"))
+    parser.add_argument("--figure", type=Path)
+    parser.add_argument("--table", type=Path, help="a CSV file for every fit's figures")
+    options = parser.parse_args()
+    columns = ["set", "method", "rmse", "coverage", "width", "seconds"]
+    scores = pd.DataFrame(measure(options.sets, options.rscript), columns=columns)
+    if options.table:
+        scores.to_csv(options.table, index=False)
+    means = dict.fromkeys(columns[2:], "mean") | {"rmse": lambda values: np.exp(np.log(values).mean())}
+    print(
+        scores.groupby([scores.set.str.split().str[0], "method"], sort=False).agg(means).round(3).to_string()
+    )
+    if options.figure:
+        draw(scores, options.figure)
+
+
+if __name__ == "__main__":
+    main()
