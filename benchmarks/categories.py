@@ -1,4 +1,4 @@
-"""What a category costs a causal forest: accuracy, coverage and memory, as one candidate and as indicators.
+"""What a category costs a causal forest: accuracy, coverage and memory.
 
 python benchmarks/categories.py [REPLICATIONS]
 """
@@ -14,8 +14,6 @@ from replication import CausalForest
 
 ROWS, NEW_ROWS = 3_000, 1_000
 FIRST_SEED = 200
-INDICATED = 4
-"""Indicators are slow, and get only this many replications."""
 DESIGNS = {"useless, 300 levels": 300, "sets the effect, 50 levels": 50, "constant effect, 300 levels": 300}
 
 
@@ -35,9 +33,7 @@ def draw(design: str, seed: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, 
 
 def accuracy(design: str, seed: int) -> list[dict[str, object]]:
     X, y, w, effect = draw(design, seed)
-    tables = {"without it": X.drop(columns="group"), "one candidate": X, "indicators": pd.get_dummies(X)}
-    if seed >= FIRST_SEED + INDICATED:
-        del tables["indicators"]
+    tables = {"without it": X.drop(columns="group"), "with it": X}
     lines = []
     for name, table in tables.items():
         forest = CausalForest(random_state=seed, n_jobs=1).fit(table[:ROWS], y[:ROWS], w[:ROWS])
@@ -46,7 +42,7 @@ def accuracy(design: str, seed: int) -> list[dict[str, object]]:
         lines.append(
             {
                 "design": design,
-                "as": name,
+                "fitted": name,
                 "MSE": np.mean(gaps**2),
                 "coverage": np.mean(abs(gaps) <= 1.96 * errors),
             }
@@ -77,6 +73,10 @@ def memory(rows: int = 100_000) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    seeds = range(FIRST_SEED, FIRST_SEED + (int(sys.argv[1]) if len(sys.argv) > 1 else 20))
+    seeds = range(FIRST_SEED, FIRST_SEED + (int(sys.argv[1]) if len(sys.argv) > 1 else 12))
     lines = pd.DataFrame([line for design in DESIGNS for seed in seeds for line in accuracy(design, seed)])
-    print(lines.groupby(["design", "as"], sort=False).mean().round(3), memory().round(1), sep="\n\n")
+    print(
+        lines.groupby(["design", "fitted"], sort=False).agg(["mean", "sem"]).round(4),
+        memory().round(1),
+        sep="\n\n",
+    )

@@ -33,7 +33,7 @@ TASKS = {
     "first CausalForest": SMALL_FIT.format("CausalForest", ", X[:, 1] > X[::-1, 1]"),
     "second CausalForest": SMALL_FIT.format("CausalForest", ", X[:, 1] > X[::-1, 1]"),
     **{f"classes {name}": COMMAND.format(f"classes {name}.csv") for name in SIZES},
-    **{f"audit {name}": COMMAND.format(AUDIT.format(name)) for name in list(SIZES)[:2]},
+    **{f"audit {name}": COMMAND.format(AUDIT.format(name)) for name in list(SIZES)[1:2]},
 }
 
 

@@ -1,5 +1,7 @@
 """An audit's files: JSON, CSV, figures and one page."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,11 @@ from replication.wording import significant
 
 RESULT_FILES = ("effects.csv", "fits.csv", "comparisons.csv", "effects.png", "estimates.png")
 AUDIT_FILES = ("audit.json", "report.html", *RESULT_FILES)
+_FORMATS: dict[str, Callable[[float], str]] = {
+    "estimate_change": partial(significant, digits=2),
+    "effect_change": partial(significant, digits=3),
+    "sign_flips": "{:.1%}".format,
+}
 
 
 @rc_context()  # our style must not reach the figures that the user draws afterwards
@@ -78,16 +85,16 @@ def _results(found: Audit, folder: Path) -> Section:
     )
 
 
+def _change(row: pd.Series, key: str) -> str:
+    shown, p = _FORMATS[key], row[f"{key}_p"]
+    return shown(row[key]) + ("" if np.isnan(p) else f" against {shown(row[f'{key}_seed'])} ({p:.3f})")
+
+
 def _comparison_table(found: Audit) -> Table:
     changes, designs = [], []
     for name, row in found.comparisons.iterrows():
         label = LABELS[name] + (": another seed" if np.isnan(row["effect_change_p"]) else "")
-        shown = {key: significant(row[key], 2) for key in ("estimate_change", "effect_change")}
-        shown["sign_flips"] = f"{row['sign_flips']:.1%}"
-        cells = [
-            text if np.isnan(p := row[f"{key}_p"]) else f"{text} ({p:.3f})" for key, text in shown.items()
-        ]
-        changes.append([label, *cells, f"{row['top_overlap']:.1%}"])
+        changes.append([label, *(_change(row, key) for key in _FORMATS), f"{row['top_overlap']:.1%}"])
         sizes = f"{row['columns']:.0f}", f"{row['mtry']:.0f}", f"{row['access_depth_index']:.2f}"
         designs.append(
             [LABELS[name], *(size.replace("nan", "–") for size in sizes), significant(row["estimate"], 4)]
@@ -96,7 +103,9 @@ def _comparison_table(found: Audit) -> Table:
     return Table(
         "Changes from the full variant",
         {
-            "Mean over pairs of fits (permutation p-value)": pd.DataFrame(changes, columns=headings),
+            "Mean over pairs of fits, against the seeds of both variants (permutation p-value)": pd.DataFrame(
+                changes, columns=headings
+            ),
             "The variants": pd.DataFrame(
                 designs, columns=["Variant", "Columns", "mtry", "Access-depth index", "Estimate"]
             ),
