@@ -58,6 +58,7 @@ def test_the_summary_shows_the_two_figures_that_its_test_compares():
     assert [*map(float, shown.groups())] == pytest.approx([1, np.sqrt(2) / 2], rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_regressor_is_reseeded_and_its_mtry_named():
     tree = DecisionTreeRegressor(max_features=1, random_state=0)
     found = audit(COPIED, "y", "w", estimator=tree, n_seeds=4, n_estimators=5, n_jobs=1)
@@ -66,6 +67,7 @@ def test_a_regressor_is_reseeded_and_its_mtry_named():
     assert tree.random_state == 0
 
 
+@pytest.mark.slow
 def test_near_copies_get_a_variant_of_their_own(tmp_path):
     frame = table().assign(near=lambda frame: (frame["a"] + frame["c"] / 100).round(2))
     found = audit(frame, "y", "w", estimator=noisy, n_jobs=1, out=tmp_path)
