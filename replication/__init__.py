@@ -12,6 +12,7 @@ _HOMES = {
     "CausalForest": "replication.forest.causal",
     "CausalStack": "replication.stack.estimator",
     "InstrumentalForest": "replication.forest.instrumental",
+    "MultiArmForest": "replication.forest.multi_arm",
     "PolicyTree": "replication.policy.tree",
     "PaperForest": "replication.rcompat.estimator",
     "AutoDML": "replication.debiased.estimator",

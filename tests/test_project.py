@@ -10,8 +10,8 @@ LAYERS = [
     "stored",
     "inputs",
     "classes",
-    "inference",
     "rendering",
+    "inference",
     "forest.budget",
     "forest.engine",
 ]

@@ -9,13 +9,15 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 
 from replication.arrays import Floats
 from replication.auditing.external import Command, EconML, check_command, describe, is_econml
+from replication.debiased.estimands import ESTIMANDS
 from replication.debiased.estimator import AutoDML
 from replication.debiased.outcomes import predict_by_arm
-from replication.debiased.scores import ESTIMANDS, score_table
+from replication.debiased.scores import score_table
 from replication.forest.budget import candidate_budget, forest_access_index
 from replication.forest.causal import CausalForest
 from replication.forest.regression import RegressionForest
 from replication.inference.estimate import Estimate
+from replication.inference.variance import solve_average
 from replication.inputs.rows import finite_vector, label_numbers
 from replication.inputs.table import Variables
 
@@ -85,12 +87,12 @@ class CrossFitted(Learner):
         self.rows_a_tree = len(self.table) * (1 - 1 / model.n_folds) / 2  # the mean over both arms' forests
 
     def _cross_fit(self, model: Any, columns: pd.DataFrame, seed: int) -> Fitted:
-        (_, outcome, treatment, clusters), estimand = self.task.sample[:4], self.task.estimand
+        (_, outcome, treatment, clusters), estimand = self.task.sample[:4], ESTIMANDS[self.task.estimand]
         folds, alpha = self.table["fold"].to_numpy(), self.table["alpha"].to_numpy()
         predictions = predict_by_arm(model, columns, treatment, outcome, folds, np.random.default_rng(seed))
         scores = score_table(treatment, outcome, predictions, alpha, estimand)
         groups = None if clusters is None else label_numbers(clusters, "clusters", len(outcome))
-        return Fitted(ESTIMANDS[estimand](scores, groups), scores["contrast"])
+        return Fitted(solve_average(estimand.moments(scores, groups)), scores["contrast"])
 
 
 class DebiasedLearner(CrossFitted, OwnForest):

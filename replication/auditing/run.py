@@ -13,7 +13,6 @@ from replication.auditing.learners import Task, learner_kind
 from replication.auditing.redundancy import find_redundancy
 from replication.auditing.tables import chosen_variants, subsample
 from replication.compiled.threads import hides_progress
-from replication.debiased.scores import ESTIMANDS
 from replication.inputs.options import checked_workers, one_of, share, whole_number
 from replication.inputs.table import split_table
 
@@ -95,7 +94,7 @@ def audit(
     most_rows = kind.most_rows if max_rows is None else whole_number(max_rows, "max_rows", 1)
     settings = {
         "estimator": estimator if isinstance(estimator, str) else "user's",
-        "estimand": one_of(estimand, "estimand", tuple(ESTIMANDS)),
+        "estimand": one_of(estimand, "estimand", ("atet", "ate")),
         "seeds": whole_number(n_seeds, "n_seeds", _FEWEST_SEEDS),
         "trees": trees,
         "top": share(top, "top"),

@@ -1,49 +1,50 @@
 """Automatic debiased machine learning as an estimator."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 
 from replication.arrays import Floats, Indices, Mask
 from replication.debiased.diagnostics import measure_balance
-from replication.debiased.outcomes import check_folds, default_predictions, predict_by_arm, random_folds
-from replication.debiased.representer import held_out_alpha, riesz_terms, standardised
-from replication.debiased.scores import TARGETS, average_effect, balancing_weights, score_table
-from replication.files import Columns
+from replication.debiased.estimands import ESTIMANDS, Estimand
+from replication.debiased.outcomes import check_folds, random_folds
+from replication.debiased.representer import standardised
+from replication.debiased.results import DebiasedResults, Design
+from replication.debiased.stages import CrossFitting
 from replication.forest.budget import candidate_budget
 from replication.forest.engine.training import Plan, TrainingSet
 from replication.forest.reader import TrainingReader
 from replication.inference.estimate import Estimate
 from replication.inference.overlap import judge_overlap
-from replication.inference.residuals import Residuals
+from replication.inference.variance import solve_average
+from replication.inputs.covariates import Covariates
 from replication.inputs.options import checked_workers, one_of, whole_number
 from replication.inputs.rows import read_rows
-from replication.inputs.sample import read_sample
-from replication.inputs.treatment import read_propensity
-from replication.nuisance.effects import gathered, learn_nuisances
-from replication.wording import significant
+from replication.inputs.sample import read_sample, refuse_copies
+from replication.inputs.treatment import read_propensity, read_treatment
 
+_FEWEST_DOSES = 6
 _RESIDUAL_NODE_SIZE, _MOST_DRAWN_ROWS = 20, 20_000
 
 
-class AutoDML(TrainingReader):
+class AutoDML(TrainingReader, DebiasedResults):
     """Estimate E[m(γ)] by the cross-fitted mean of ψ = m(γ) + α(W, X)·(Y − γ(W, X)).
 
-    γ is the outcome regression, and m(γ) is γ(1, X) − γ(0, X) for the ATE or W·γ(0, X) for the ATET. α is learned
+    γ is the outcome regression, and m(γ) is γ(1, X) − γ(0, X) for the ATE, W·γ(0, X) for the ATET and ∂γ/∂w for
+    the average derivative. The LATE is an instrument's ATE on the outcome over that on the treatment. α is learned
     by the Lasso of Chernozhukov, Newey and Singh (2022) on (1, w, x, w·x), and refitted without the penalty. x holds
     bounded functions of the covariates' canonical ranks, so by default no redundant column moves any result.
 
     Parameters
     ----------
-    estimand : "atet" or "ate"
+    estimand : "atet", "ate", "late" or "derivative"
     outcome_model : scikit-learn regressor, optional
-        Cloned and fitted in each arm. By default a regression on terms that it chooses itself, with a class-sampled
-        forest on its errors.
+        Cloned and fitted in each arm, or with the dose as a further column. By default a regression on terms that
+        it chooses itself, with a class-sampled forest on its errors.
     n_estimators, max_features
         Those of the default model's forest.
     n_folds : int
@@ -65,7 +66,8 @@ class AutoDML(TrainingReader):
     overlap_ : dict
         The range of the propensities, and the share of the target rows without a counterpart.
     balance_ : DataFrame
-        Each covariate's standardised difference between the arms, before and after weighting by α.
+        Each covariate's standardised difference between the arms, before and after weighting by α. For a dose,
+        its correlation with the dose and with α.
     """
 
     def __init__(
@@ -94,21 +96,25 @@ class AutoDML(TrainingReader):
         X: Any,
         y: Any,
         w: Any,
+        z: Any = None,
         *,
         w_hat: Any = None,
         sample_weight: Any = None,
         folds: Any = None,
         clusters: Any = None,
     ) -> Self:
-        """Estimate the effect of binary `w` on `y`. An estimand that the data cannot identify is refused.
+        """Estimate the effect of `w` on `y`. An estimand that the data cannot identify is refused.
 
         Parameters
         ----------
         X : table
             May hold text, categories and missing values.
         y, w : one value for each row
+            w is binary for the ATE and the ATET, a dose for the derivative, and either for the LATE.
+        z : one value for each row
+            The LATE's binary instrument. A weak one is refused, as by `InstrumentalForest`.
         w_hat : number, or one for each row, optional
-            A propensity that is known by design. α is then made of its inverses.
+            A propensity that is known by design: for the LATE, that of z. α is then made of its inverses.
         sample_weight : one number for each row, optional
         folds : one label for each row, or a column of labels for each repeat, optional
             Overrides `n_folds` and `n_repeats`.
@@ -116,7 +122,7 @@ class AutoDML(TrainingReader):
             They are kept whole in the folds, and the interval allows for them.
         """
         self.__dict__.pop("estimate_", None)
-        one_of(self.estimand, "estimand", tuple(TARGETS))
+        estimand = ESTIMANDS[one_of(self.estimand, "estimand", tuple(ESTIMANDS))]
         self._check_outcome_model(weighted=sample_weight is not None)
         covariates, rows, y, w = read_sample(
             X,
@@ -124,73 +130,67 @@ class AutoDML(TrainingReader):
             w,
             sample_weight=sample_weight,
             clusters=clusters,
-            binary=True,
+            binary=not (estimand.dose or estimand.instrumented),
             dense=True,
+            z=z,
             folds=folds,
             w_hat=w_hat,
         )
-        w_hat, frame, used = read_propensity(w_hat, w, "w", rows), covariates.as_frame(), rows.used
+        frame, used = covariates.as_frame(), rows.used
+        assigned = _assigned(estimand, covariates, w, z, used)
+        w_hat = read_propensity(w_hat, assigned, "w", rows)
         if all(column.nunique(dropna=False) == 1 for _, column in frame.items()):
             raise ValueError("every column of X is constant, so there is nothing to adjust for")
-        training = self._training_set(covariates, rows, True, checked_workers(self.n_jobs))
+        workers = checked_workers(self.n_jobs)
+        whole = self._training_set(covariates, rows, True, workers)
         groups = rows.cluster if rows.clustered else None
         design = read_rows(used.sum(), rows.weight[used], groups, None)
-        training = training._replace(positions=training.positions.compress(used, axis=1), rows=design)
-        frame, y, w, w_hat = frame[used], y[used], w[used], None if w_hat is None else w_hat[used]
+        training = whole._replace(positions=whole.positions.compress(used, axis=1), rows=design)
+        frame, assigned, known = frame[used], assigned[used], None if w_hat is None else w_hat[used]
 
-        generator = np.random.default_rng(training.seed)
-        splits = self._splits(folds, used, w, groups, generator)
-        repeats = [self._cross_fit(training, frame, y, w, w_hat, split, generator) for split in splits]
+        generator, plan = np.random.default_rng(training.seed), self._plan(training)
+        splits = self._splits(folds, used, (assigned > assigned.mean()) * 1.0, groups, generator)
+        stages = CrossFitting(
+            estimand,
+            training,
+            self.groups_,
+            frame,
+            assigned,
+            known,
+            self.outcome_model,
+            plan,
+            workers,
+            generator,
+        )
+        uptake = w[used] if estimand.instrumented else None
+        repeats = [
+            stages.scores(y[used], uptake, np.unique(split, return_inverse=True)[1]) for split in splits
+        ]
         balancing = np.mean(
-            [balancing_weights(self.estimand, w, scores["alpha"]) for scores, _ in repeats], axis=0
+            [estimand.balancing_weights(assigned, scores["alpha"]) for scores, _ in repeats], axis=0
         )
         residuals = repeats[0][1]
         self.overlap_ = {
             "lowest_propensity": float(residuals.w_hat.min()),
             "highest_propensity": float(residuals.w_hat.max()),
-            "share_without_counterpart": judge_overlap(residuals, TARGETS[self.estimand], balancing),
+            "share_without_counterpart": judge_overlap(residuals, estimand.target, balancing),
         }
-        self.balance_ = measure_balance(standardised(frame), w, design.weight, balancing)
+        self.balance_ = measure_balance(
+            standardised(frame), assigned, design.weight, balancing, estimand.dose
+        )
         self.n_clusters_ = None if groups is None else int(groups.max() + 1)
         self.fold_table_ = pd.concat(
             pd.DataFrame({"repeat": repeat, "fold": split} | scores, frame.index)
             for repeat, (split, (scores, _)) in enumerate(zip(splits, repeats, strict=True), start=1)
         )
-        self._pool([average_effect(self.estimand, scores, groups, design.weight) for scores, _ in repeats])
+        self._fitted = Design(
+            whole, self.estimand, residuals.w_hat, known is not None, residuals.dose_variance
+        )
+        self._pool([solve_average(estimand.moments(scores, groups, design.weight)) for scores, _ in repeats])
         return self
 
-    def _cross_fit(
-        self,
-        training: TrainingSet,
-        frame: pd.DataFrame,
-        y: Floats,
-        w: Floats,
-        w_hat: Floats | None,
-        split: NDArray[Any],
-        generator: np.random.Generator,
-    ) -> tuple[Columns, Residuals]:
-        folds, weight = np.unique(split, return_inverse=True)[1], training.rows.weight
-        learned = learn_nuisances(training, y, w, w_hat, None, folds)
-        rows = gathered(
-            training, self.groups_, y - learned.y_hat, w, learned.w_hat, learned.effect, w_hat is not None
-        )
-        inverses = rows.balancing_weights(TARGETS[self.estimand])
-        alpha = balancing_weights(self.estimand, w, inverses)
-        if w_hat is None:
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # refuse before the work; α's own balance is judged later
-                judge_overlap(rows, TARGETS[self.estimand], inverses)
-            alpha = held_out_alpha(
-                self.estimand, w, riesz_terms(training, w, learned), alpha, folds, weight, rows.groups
-            )
-        if self.outcome_model is None:
-            workers = checked_workers(self.n_jobs)
-            predictions = default_predictions(training, self._plan(training), w, y, learned, folds, workers)
-        else:
-            weights = None if (weight == 1).all() else weight
-            predictions = predict_by_arm(self.outcome_model, frame, w, y, folds, generator, weights)
-        return score_table(w, y, predictions, alpha, self.estimand), rows
+    def __sklearn_is_fitted__(self) -> bool:
+        return "estimate_" in vars(self)
 
     def _plan(self, training: TrainingSet) -> Plan:
         """Breiman's forest, with leaves and draws that suit errors which are mostly noise."""
@@ -207,31 +207,6 @@ class AutoDML(TrainingReader):
         self.estimate_ = float(np.median(estimates))
         self.se_ = float(np.sqrt(np.median(errors**2 + (estimates - self.estimate_) ** 2)))
         self.df_ = float(np.median([effect.df for effect in effects]))
-
-    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
-        """The confidence interval, as its lower and its upper end."""
-        check_is_fitted(self, "estimate_")
-        return Estimate(self.estimate_, self.se_, df=self.df_).conf_int(level)
-
-    def summary(self) -> str:
-        """The estimate, its 95% interval, and the overlap and balance behind it."""
-        lower, upper = self.conf_int()
-        rows = self.fold_table_[self.fold_table_["repeat"] == 1]
-        gaps, overlap = self.balance_.abs(), self.overlap_
-        clustered = f", in {self.n_clusters_:,} clusters" if self.n_clusters_ else ""
-        lines = [
-            f"{self.estimand.upper()} {significant(self.estimate_, 4)} (standard error {significant(self.se_, 4)}), "
-            f"95% interval {significant(lower, 4)} to {significant(upper, 4)}",
-            f"Rows: {len(rows):,}, of which {rows['treatment'].sum():,} treated{clustered}. "
-            f"Folds: {rows['fold'].nunique()}. Repeats: {len(self.repeats_)}.",
-            f"Overlap: propensities run from {overlap['lowest_propensity']:.3f} to "
-            f"{overlap['highest_propensity']:.3f}, and {overlap['share_without_counterpart']:.1%} of the target rows "
-            "lack a counterpart in the other arm.",
-            f"Balance: the largest standardised difference is {gaps['before'].max():.3f} before weighting by alpha "
-            f"and {gaps['after'].max():.3f} after ({gaps['after'].idxmax()}). "
-            f"Alpha runs from {significant(rows['alpha'].min(), 3)} to {significant(rows['alpha'].max(), 3)}.",
-        ]
-        return "\n".join(lines)
 
     def _check_outcome_model(self, weighted: bool) -> None:
         whole_number(self.n_estimators, "n_estimators", 1)
@@ -263,3 +238,19 @@ class AutoDML(TrainingReader):
         for split in splits:
             check_folds(split, treatment, groups)
         return splits
+
+
+def _assigned(estimand: Estimand, covariates: Covariates, w: Floats, z: Any, used: Mask) -> Floats:
+    """The variable that is as good as random given X."""
+    if (z is None) == estimand.instrumented:
+        raise ValueError("estimand='late' needs an instrument z, and no other estimand takes one")
+    if estimand.dose and (values := len(np.unique(w[used]))) < _FEWEST_DOSES:
+        raise ValueError(
+            f"a derivative needs a dose of at least {_FEWEST_DOSES} values, but w has {values}. Use estimand='ate' "
+            "for two, or MultiArmForest"
+        )
+    if z is None:
+        return w
+    z = read_treatment(z, "z", used, binary=True)
+    refuse_copies(covariates, z, "instrument, which leaves no overlap")
+    return z

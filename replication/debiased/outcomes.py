@@ -1,5 +1,6 @@
 """The outcome stage on a user's data: folds, and one model for each treatment arm."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,20 @@ def predict_by_arm(
     weight: Floats | None = None,
 ) -> Predictions:
     """Cross-fit a clone of `model` in each arm. No product w·x is formed, so none can become a candidate."""
+    table, learn = fold_learner(model, covariates, outcome, generator, weight)
+    return cross_fit(
+        lambda held_out: [learn(~held_out & (treatment == arm))(table[held_out]) for arm in (0, 1)], folds
+    )
+
+
+def fold_learner(
+    model: Any,
+    covariates: pd.DataFrame,
+    outcome: Floats,
+    generator: np.random.Generator,
+    weight: Floats | None,
+) -> tuple[pd.DataFrame, Callable[[Mask], Callable[[pd.DataFrame], Floats]]]:
+    """The covariates as `model` can take them, and a function from some rows to the predictor learned on them."""
     if not get_tags(model).input_tags.allow_nan:
         covariates = filled(covariates)
     # Classes certified on every row, and not only an arm's, route the held-out rows alike under any encoding.
@@ -64,14 +79,16 @@ def predict_by_arm(
         name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
     ]
 
-    def predict_arm(arm: int, held_out: Mask) -> Floats:
+    def learn(rows: Mask) -> Callable[[pd.DataFrame], Floats]:
         seeds = {name: int(generator.integers(2**31)) for name in unseeded}
-        rows = ~held_out & (treatment == arm)
         weights = {} if weight is None else {"sample_weight": weight[rows]}
         fitted = clone(model).set_params(**seeds).fit(covariates[rows], outcome[rows], **extra, **weights)
-        return np.ravel(fitted.predict(covariates[held_out]))
+        return lambda table: _finite(np.ravel(fitted.predict(table)))
 
-    predictions = cross_fit(lambda held_out: [predict_arm(arm, held_out) for arm in (0, 1)], folds)
+    return covariates, learn
+
+
+def _finite(predictions: Floats) -> Floats:
     if not np.isfinite(predictions).all():
         raise ValueError("outcome_model predicted a missing or infinite value")
     return predictions
@@ -88,16 +105,35 @@ def default_predictions(
 ) -> Predictions:
     """The cross-fitted regression, and as much of a forest on its errors in each arm as holds out of sample."""
     m0 = nuisances.y_hat - nuisances.w_hat * nuisances.effect
-    errors, weight = outcome - m0 - treatment * nuisances.effect, training.rows.weight
+    found = forest_corrections(
+        training, plan, treatment, outcome - m0 - treatment * nuisances.effect, folds, workers
+    )
+    return Predictions(m0 + found.m0, m0 + nuisances.effect + found.m1)
+
+
+def forest_corrections(
+    training: TrainingSet,
+    plan: Plan,
+    treatment: Floats | None,
+    errors: Floats,
+    folds: NDArray[Any],
+    workers: Workers,
+) -> Predictions:
+    """Without a `treatment`, one forest serves for both arms."""
+    weight, arms = training.rows.weight, np.zeros(len(errors)) if treatment is None else treatment
     streams = iter(range(_FIRST_FOREST_STREAM, _FIRST_FOREST_STREAM + 2 * len(folds)))
 
     def predict_arm(arm: int, held_out: Mask) -> Floats:
-        rows = np.flatnonzero(~held_out & (treatment == arm))
+        rows = np.flatnonzero(~held_out & (arms == arm))
         design = read_rows(len(rows), weight[rows], None, None)
         part = training._replace(positions=training.positions.take(rows, axis=1), rows=design)
         queries = training.positions.take(np.flatnonzero(held_out), axis=1)
         return forest_mean(part, plan, errors[rows], workers, next(streams), queries)
 
-    found = cross_fit(lambda held_out: [predict_arm(arm, held_out) for arm in (0, 1)], folds)
-    share = trusted_share(np.where(treatment == 1, found.m1, found.m0), errors, weight)
-    return Predictions(m0 + share * found.m0, m0 + nuisances.effect + share * found.m1)
+    def predict_fold(held_out: Mask) -> list[Floats]:
+        first = predict_arm(0, held_out)
+        return [first, first if treatment is None else predict_arm(1, held_out)]
+
+    found = cross_fit(predict_fold, folds)
+    share = trusted_share(np.where(arms == 1, found.m1, found.m0), errors, weight)
+    return Predictions(share * found.m0, share * found.m1)

@@ -6,9 +6,7 @@ import pandas as pd
 from replication.arrays import Floats, Indices, Mask
 from replication.compiled.threads import one_blas_thread
 from replication.debiased.crossfit import held_out_masks
-from replication.debiased.dictionary import dictionary
 from replication.debiased.riesz import RieszProblem, lasso_riesz, noise_level, unpenalised_riesz
-from replication.debiased.scores import functional
 from replication.forest.engine.training import TrainingSet
 from replication.nuisance.effects import Nuisances
 from replication.nuisance.terms import Features, Scales, covariate_part, main_effects
@@ -53,12 +51,12 @@ def independent_columns(gram: Floats) -> Mask:
     return kept
 
 
-def riesz_terms(training: TrainingSet, treatment: Floats, nuisances: Nuisances) -> Floats:
+def riesz_terms(training: TrainingSet, treated: Mask, nuisances: Nuisances) -> Floats:
     """Rows by standardised terms: all that predicts w or y, and then every covariate."""
-    scales, treated = Scales(training), treatment == 1
+    scales = Scales(training)
     selected = [*nuisances.confounders, *map(covariate_part, nuisances.model.regression.selected)]
     terms = [*dict.fromkeys([*filter(None, selected), *((factor,) for factor in main_effects(scales))])]
-    values = Features(scales, training.positions).matrix(terms[: max(_MOST_CELLS // len(treatment), 20)])
+    values = Features(scales, training.positions).matrix(terms[: max(_MOST_CELLS // len(treated), 20)])
     unusual = values != np.median(values, axis=1, keepdims=True)
     values = values[
         np.minimum(unusual[:, treated].sum(axis=1), unusual[:, ~treated].sum(axis=1)) >= _FEWEST_ARM_ROWS
@@ -74,18 +72,15 @@ def _standard(values: Floats) -> Floats:
 
 
 def held_out_alpha(
-    estimand: str,
-    treatment: Floats,
-    terms: Floats,
+    basis: Floats,
+    functional: Floats,
     first_guess: Floats,
     folds: Indices,
     weight: Floats,
     cluster: Indices | None,
 ) -> Floats:
     """The `first_guess` of α, plus the Lasso's repair of whatever imbalance it clearly leaves."""
-    basis = dictionary(treatment, terms)
-    imbalance = functional(estimand, treatment[:, None], dictionary(0.0, terms), dictionary(1.0, terms))
-    imbalance -= basis * first_guess[:, None]
+    imbalance = functional - basis * first_guess[:, None]
     imbalance *= weight[:, None]
     alpha, level = first_guess.copy(), noise_level(basis.shape[1])
     with one_blas_thread():

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from replication.arrays import Floats, Indices
 from replication.compiled.jit import kernel
-from replication.debiased import scores
 from replication.debiased.crossfit import held_out_masks
 from replication.debiased.dictionary import dictionary
+from replication.debiased.estimands import Estimand
 
 _LOADING_UPDATES = 10
 _LOADING_FLOOR = 0.2
@@ -44,10 +44,8 @@ class RieszProblem(NamedTuple):
         )
 
 
-def riesz_problem(estimand: str, treatment: Floats, covariates: Floats) -> RieszProblem:
-    basis = dictionary(treatment, covariates)
-    untreated, treated = dictionary(0.0, covariates), dictionary(1.0, covariates)
-    functional = scores.functional(estimand, treatment[:, None], untreated, treated)
+def riesz_problem(estimand: Estimand, treatment: Floats, covariates: Floats) -> RieszProblem:
+    basis, functional = estimand.riesz_columns(treatment, covariates)
     return RieszProblem(basis, functional, basis.T @ basis / len(basis), functional.mean(axis=0))
 
 

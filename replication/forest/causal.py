@@ -19,14 +19,13 @@ from replication.forest.models.causal import CausalModel
 from replication.inference import averages, grf
 from replication.inference.methods import EffectInference
 from replication.inference.residuals import Residuals
-from replication.inputs.rows import RowDesign
 from replication.inputs.sample import read_sample
 from replication.inputs.treatment import is_binary, read_expectation, read_propensity
 from replication.nuisance.effects import gathered, learn_nuisances
 from replication.nuisance.forests import conditional_variance, grf_variance
 from replication.nuisance.terms import Scales
 
-_BIAS_SHARE = 0.6
+BIAS_SHARE = 0.6
 
 
 class CausalForest(CentredForest, EffectInference):
@@ -185,11 +184,7 @@ class CausalForest(CentredForest, EffectInference):
         other = self._centred.effect
         if not out_of_bag:
             other = model.baseline_and_effect(Scales(self._fitted.training), positions)[1]
-        return predicted[0], np.hypot(predicted[1], _BIAS_SHARE * (predicted[0] - other))
-
-    def _sampled(self) -> tuple[RowDesign, int]:
-        check_is_fitted(self)
-        return self._fitted.training.rows, self._fitted.training.seed
+        return predicted[0], np.hypot(predicted[1], BIAS_SHARE * (predicted[0] - other))
 
     def _formulas(self) -> ModuleType:
         return grf if self._centred.model is None else averages

@@ -11,14 +11,13 @@ from replication.arrays import Floats
 from replication.forest.adaptive import least_variance
 from replication.forest.base import BaseForest, FittedForest
 from replication.forest.engine.training import Plan, TrainingSet, standardise
+from replication.inference.overlap import require_unexplained
 from replication.inputs.options import one_of, whole_number
 from replication.inputs.rows import RowDesign
 from replication.nuisance.effects import OutcomeModel
 from replication.nuisance.forests import grf_expectation
 from replication.nuisance.terms import Factor
 from replication.stored.records import record
-
-_LEAST_UNEXPLAINED_SHARE = 0.01
 
 
 @record("centred")
@@ -139,12 +138,7 @@ def standardised_residuals(centred: Centred, rows: RowDesign) -> tuple[list[Floa
     if centred.z is not None and centred.z_hat is not None:
         residuals["z"] = centred.z - centred.z_hat
     for name in [*residuals][1:]:
-        if (
-            residuals[name][rows.used].var()
-            <= _LEAST_UNEXPLAINED_SHARE * getattr(centred, name)[rows.used].var()
-        ):
-            raise ValueError(
-                f"no overlap: X (or {name}_hat) predicts {name} all but perfectly, so no effect is identified"
-            )
+        values, expected = (getattr(centred, field)[rows.used] for field in (name, f"{name}_hat"))
+        require_unexplained(values, expected, name)
     parts = [standardise(values, rows.weight) for values in residuals.values()]
     return [values for values, _, _ in parts], parts[0][2] / parts[1][2]

@@ -7,7 +7,7 @@ from scipy import special
 from replication.arrays import Floats, Mask
 from replication.inference.design import unit_columns
 from replication.inference.estimate import Estimate
-from replication.inference.overlap import judge_overlap
+from replication.inference.overlap import judge_overlap, require_variation
 from replication.inference.residuals import Residuals
 from replication.inference.variance import Moments, solve_average, solve_projection
 
@@ -19,6 +19,9 @@ def effect_moments(rows: Residuals, target: str, alpha: Floats) -> Moments:
 
 
 def identified_moments(rows: Residuals, target: str, subset: Mask | None = None) -> Moments:
+    rows.require_target(target)
+    if subset is not None:
+        require_variation(rows, subset)
     alpha = rows.balancing_weights(target)
     judge_overlap(rows, target, alpha, subset)
     moments = effect_moments(rows, target, alpha)

@@ -1,5 +1,6 @@
 """The inference that every estimator of individual effects offers."""
 
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -8,36 +9,26 @@ import pandas as pd
 
 from replication.arrays import Floats, Indices, Mask
 from replication.inference import averages
-from replication.inference.design import with_intercept
 from replication.inference.estimate import Estimate
+from replication.inference.groups import Identify
+from replication.inference.policies import PolicyAnalysis, Rewards
 from replication.inference.rate import Rate, rate, top_k
-from replication.inference.residuals import Residuals
+from replication.inference.residuals import ONE_TREATMENT, Assignment, Residuals
 from replication.inputs.copies import copies_of
 from replication.inputs.options import one_of
-from replication.inputs.rows import RowDesign, finite_vector
+from replication.inputs.rows import finite_vector
+from replication.rendering.tables import Table
 
 _RATE_STREAM = 3
 _FEWEST_PRIORITIES = 20
 """With fewer distinct values, an independent rule may order the rows just as the estimator does."""
 
 
-class EffectInference:
-    oob_prediction_: Any
+class EffectInference(PolicyAnalysis):
     predict: Any
-
-    def _sampled(self) -> tuple[RowDesign, int]:
-        """The training rows' weights and clusters, and the fit's seed."""
-        raise NotImplementedError
+    y_hat_: Any
 
     def _residuals(self) -> Residuals:
-        raise NotImplementedError
-
-    def _in_sample_prediction(self) -> Floats:
-        """What `predict` gives for the training X."""
-        raise NotImplementedError
-
-    def _refitted_prediction(self, learning: Mask) -> Floats:
-        """For every training row, the effect that the `learning` rows alone predict."""
         raise NotImplementedError
 
     def _formulas(self) -> ModuleType:
@@ -50,43 +41,42 @@ class EffectInference:
         scores[used] = self._formulas().scores(self._residuals())
         return scores
 
-    def average_effect(self, target: str = "all") -> Estimate:
-        """The doubly robust average effect. A target that the data cannot identify is refused.
+    def _identified(self) -> dict[Any, Identify]:
+        return {None: partial(averages.identified_moments, self._residuals())}
 
-        Parameters
-        ----------
-        target : "all", "treated", "control" or "overlap"
-            The rows to average over. "overlap" weights each by its variance of treatment, and so stays usable when
-            propensities are extreme.
-
-        Returns
-        -------
-        Estimate
-        """
-        one_of(target, "target", ("all", "treated", "control", "overlap"))
+    def _average(self, target: str, subset: Mask | None) -> Estimate:
+        if subset is not None:
+            return super()._average(target, subset)
         residuals = self._residuals()
-        if target in ("treated", "control"):
-            _require_binary(residuals, f"target={target!r}")
+        residuals.require_target(target)
         return self._formulas().average(residuals, target)
 
-    def best_linear_projection(self, A: Any = None, target: str = "all") -> pd.DataFrame:
-        """Regress the effects on an intercept and some columns.
+    def _projection(self, design: pd.DataFrame, target: str) -> pd.DataFrame:
+        return self._formulas().projection(self._residuals(), design, target)
 
-        Parameters
-        ----------
-        A : table, optional
-            A row for each training row. Categories become indicators, and missing values get an indicator too.
-        target : "all" or "overlap"
+    def _rewards(self) -> Rewards:
+        """An arm's mean, plus its own rows' part of the correction in the scores."""
+        rows, used = self._residuals(), self._sampled()[0].used
+        rows.require_binary("a policy")
+        scores, arms = self._formulas().scores(rows), np.column_stack([1 - rows.treatment, rows.treatment])
+        control = self.y_hat_[used] - rows.w_hat * rows.effect - arms[:, 0] * (scores - rows.effect)
+        reach = arms * np.abs(rows.balancing_weights("all"))[:, None]
+        return Rewards(ONE_TREATMENT, np.column_stack([control, control + scores]), reach)
 
-        Returns
-        -------
-        DataFrame
-            Each coefficient's `estimate`, cluster-robust `se`, `t` and `p`.
-        """
-        one_of(target, "target", ("all", "overlap"))
-        rows, _ = self._sampled()
-        rows.check_aligned(A=A)
-        return self._formulas().projection(self._residuals(), with_intercept(A, rows.used), target)
+    def _assignment(self) -> Assignment:
+        return self._residuals().assignment()
+
+    def _summarised_targets(self) -> tuple[str, ...]:
+        return self._targets if self._residuals().dose_variance is None else ("all", "overlap")
+
+    def _findings(self) -> list[str | Table]:
+        rows = self._residuals()
+        if rows.dose_variance is not None:
+            return ["The treatment is a dose, so effects are slopes: per unit of it."]
+        return [
+            f"{rows.treatment.sum():,.0f} rows were treated. Propensities run from {rows.w_hat.min():.3f} to "
+            f"{rows.w_hat.max():.3f}."
+        ]
 
     def calibration_test(self) -> pd.DataFrame:
         """Regress the outcome on the mean and on the differential held-out prediction.
@@ -115,7 +105,7 @@ class EffectInference:
         """
         one_of(target, "target", ("autoc", "qini"))
         (rows, seed), residuals = self._sampled(), self._residuals()
-        _require_binary(residuals, "rate")
+        residuals.require_binary("rate")
         rows.check_aligned(priorities=priorities, baseline=baseline)
         scores, generator = self.scores(), np.random.default_rng([seed, _RATE_STREAM])
         judged = rows.used
@@ -155,8 +145,3 @@ class EffectInference:
         Without X, the training rows are ranked by their held-out predictions.
         """
         return top_k(self.oob_prediction_ if X is None else self.predict(X), k)
-
-
-def _require_binary(residuals: Residuals, purpose: str) -> None:
-    if residuals.dose_variance is not None:
-        raise ValueError(f"{purpose} needs a treatment coded 0 and 1")

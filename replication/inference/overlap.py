@@ -4,11 +4,12 @@ import warnings
 
 import numpy as np
 
-from replication.arrays import Floats, Mask
-from replication.inference.residuals import Residuals
+from replication.arrays import Floats, Indices, Mask
+from replication.inference.residuals import NamedColumns, Residuals
 
 _UNLIKELY, _ABSENT = 0.1, 0.02
 """A row has no counterpart among rows where the other arm is predicted, and seen, so much more rarely than overall."""
+_LEAST_UNEXPLAINED_SHARE = 0.01
 _WARNED_SHARE, _REFUSED_SHARE = 0.05, 0.25
 _WARNED_GAP, _REFUSED_GAP, _GAP_ERRORS = 0.25, 0.5, 4
 """Standardised differences that are left after weighting, and the standard errors by which they must show."""
@@ -26,6 +27,48 @@ def require_overlap(possible: Mask) -> None:
             f"no overlap: given X, treatment is certain in {(~possible).sum():,} rows (see w_hat_). "
             "Leave them out, or use target='overlap'"
         )
+
+
+def require_unexplained(values: Floats, expected: Floats, name: str = "w") -> None:
+    if (values - expected).var() <= _LEAST_UNEXPLAINED_SHARE * values.var():
+        raise ValueError(
+            f"no overlap: X (or {name}_hat) predicts {name} all but perfectly, so no effect is identified"
+        )
+
+
+def require_both_arms(sides: dict[str, Mask], cluster: Indices | None) -> None:
+    """Or a subset's effect would be the outcome model's guess, with no error to show for it."""
+    for name, members in sides.items():
+        if (count := members.sum() if cluster is None else len(np.unique(cluster[members]))) < 2:
+            kind = "rows" if cluster is None else "clusters"
+            raise ValueError(
+                f"too few {kind}: {count} with {name}, and an effect needs at least two in each arm"
+            )
+
+
+def require_variation(rows: Residuals, subset: Mask) -> None:
+    high = rows.treatment == 1 if rows.dose_variance is None else rows.w > 0
+    names = ("treatment", "no treatment") if rows.dose_variance is None else ("a high dose", "a low dose")
+    require_both_arms(dict(zip(names, (subset & high, subset & ~high), strict=True)), rows.groups)
+    if np.ptp(rows.treatment[subset]) == 0:
+        raise ValueError("no overlap: the treatment is the same in all of these rows")
+
+
+def judge_arm(name: object, members: Mask, chance: Floats, weight: Floats, covariates: NamedColumns) -> None:
+    """`judge_overlap` for one of several arms, which is to stand for all rows of positive `weight`."""
+    alone = _lacking(members.astype(float), chance)
+    if (share := weight @ alone / weight.sum()) > _WARNED_SHARE:
+        message = (
+            f"{share:.0%} of the rows have next to no similar row in the arm {name!r}. The covariate most at fault "
+            f"is {_culprit(covariates, alone.astype(float))!r}. Trim the sample, or leave that arm out"
+        )
+        if share > _REFUSED_SHARE:
+            raise ValueError(f"no overlap: {message}")
+        warnings.warn(f"poor overlap: {message}", stacklevel=4)
+
+
+def _culprit(covariates: NamedColumns, sides: Floats) -> str:
+    return max(covariates(), key=lambda named: _association(named[1], sides))[0]
 
 
 def judge_overlap(rows: Residuals, target: str, alpha: Floats, subset: Mask | None = None) -> float:
@@ -51,7 +94,7 @@ def judge_overlap(rows: Residuals, target: str, alpha: Floats, subset: Mask | No
         if rows.dose_variance is not None:
             lack = "lie where the treatment hardly varies"
         sides = np.where(alone, 1.0 if rows.dose_variance is not None else 2 * rows.treatment - 1, 0.0)
-        culprit = max(rows.covariates(), key=lambda named: _association(named[1], sides))[0]
+        culprit = _culprit(rows.covariates, sides)
         finding = (
             f"{share:.0%} of the {_TARGET_ROWS[target]} {lack}. The covariate most at fault is {culprit!r}"
         )

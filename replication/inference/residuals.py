@@ -8,7 +8,19 @@ import numpy as np
 from replication.arrays import Floats, Indices
 
 NamedColumns = Callable[[], Iterator[tuple[str, Floats]]]
+ONE_TREATMENT = ["control", "treated"]
 _MOST_TRUNCATED = 0.05
+
+
+class Assignment(NamedTuple):
+    """Who got which arm, and how likely that was. The first arm is the baseline."""
+
+    names: list[Any]
+    arm: Indices
+    propensities: Floats
+    """Rows by arms."""
+    inverses: Floats
+    """Each row's weight, besides its sample weight, when its arm stands for the target."""
 
 
 class Residuals(NamedTuple):
@@ -41,6 +53,22 @@ class Residuals(NamedTuple):
     @property
     def groups(self) -> Indices | None:
         return self.cluster if self.clustered else None
+
+    def require_binary(self, purpose: str) -> None:
+        if self.dose_variance is not None:
+            raise ValueError(f"{purpose} needs a treatment coded 0 and 1")
+
+    def require_target(self, target: str) -> None:
+        if target in ("treated", "control"):
+            self.require_binary(f"target={target!r}")
+
+    def assignment(self, inverses: Floats | None = None) -> Assignment:
+        self.require_binary("a comparison of the arms")
+        inverses = (2 * self.treatment - 1) * (
+            self.balancing_weights("all") if inverses is None else inverses
+        )
+        chances = np.column_stack([1 - self.w_hat, self.w_hat])
+        return Assignment(ONE_TREATMENT, self.treatment.astype(np.intp), chances, inverses)
 
     def members(self, target: str) -> Floats:
         """How much each row counts in the target, besides its sample weight."""

@@ -121,13 +121,13 @@ def gathered(
         rows.weight[used] / rows.weight.sum(),
         rows.cluster,
         rows.clustered,
-        partial(_named_scores, training, groups),
+        partial(named_scores, training, groups),
         known_propensity,
         None if dose_variance is None else dose_variance[used],
     )
 
 
-def _named_scores(training: TrainingSet, groups: list[list[Hashable]]) -> Iterator[tuple[str, Floats]]:
+def named_scores(training: TrainingSet, groups: list[list[Hashable]]) -> Iterator[tuple[str, Floats]]:
     """The used rows' main effects, each under the name of its class."""
     scales = Scales(training)
     for factor in main_effects(scales):

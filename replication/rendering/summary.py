@@ -23,14 +23,15 @@ class Summary(str):
 
     blocks: list[str | Table]
 
-    def __new__(cls, blocks: Sequence[str | Table]) -> Self:
-        text = "\n\n".join(printable(block) if isinstance(block, str) else as_text(block) for block in blocks)
-        summary = super().__new__(cls, text)
+    def __new__(cls, blocks: Sequence[str | Table], text: str | None = None) -> Self:
+        """A terminal shows `text`, or by default all the blocks."""
+        parts = [printable(block) if isinstance(block, str) else f"\n{as_text(block)}\n" for block in blocks]
+        summary = super().__new__(cls, text or "\n".join(parts).replace("\n\n\n", "\n\n").strip("\n"))
         summary.blocks = list(blocks)
         return summary
 
-    def __getnewargs__(self) -> tuple[Any]:
-        return (self.blocks,)
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.blocks, str(self)
 
     def __repr__(self) -> str:
         return str(self)

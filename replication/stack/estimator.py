@@ -166,6 +166,10 @@ class CausalStack(StoredEstimator, EffectInference):
         check_is_fitted(self)
         return self.forest_._sampled()
 
+    def _training_table(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        return self.forest_._training_table()
+
     def _residuals(self) -> Residuals:
         check_is_fitted(self)
         return self.forest_._residuals()

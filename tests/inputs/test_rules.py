@@ -35,6 +35,8 @@ SETTINGS = {
     "CausalForest": {"n_estimators": 60},
     "CausalStack": {"n_estimators": 40},
     "InstrumentalForest": {"n_estimators": 60},
+    "MultiArmForest": {"n_estimators": 60},
+    "PolicyTree": {},
     "AutoDML": {"n_estimators": 10},
 }
 
@@ -42,9 +44,8 @@ SETTINGS = {
 def arguments_of(name):
     if name == "audit":
         return {"X", "y", "w", "clusters"}
-    return set(inspect.signature(getattr(replication, name).fit).parameters) - {
-        "y" * (name == "SplitClasses")
-    }
+    unused = {"SplitClasses": "y", "AutoDML": "z"}.get(name)
+    return set(inspect.signature(getattr(replication, name).fit).parameters) - {unused}
 
 
 def taking(*arguments):
@@ -61,14 +62,14 @@ predicting = pytest.mark.parametrize("name", [name for name in SETTINGS if name 
 
 
 def fit(name, options=None, **changes):
-    data = {"X": X, "y": Y, "w": W, "z": Z} | changes
+    data = {"X": X, "y": Y, "w": W, "z": Z, "rewards": np.c_[0 * Y, Y - 4]} | changes
     data = {key: value for key, value in data.items() if key in arguments_of(name)}
     if name == "audit":
         table = as_frame(data.pop("X"))
         table = table.assign(twice=2 * X["wage"].to_numpy())
         options = {"n_estimators": 2, "n_seeds": 4, "n_jobs": 1} | (options or {})
         return replication.audit(table, data.pop("y"), data.pop("w"), list(table), **data, **options)
-    seeded = {} if name == "SplitClasses" else {"random_state": 0}
+    seeded = {} if name in ("SplitClasses", "PolicyTree") else {"random_state": 0}
     return getattr(replication, name)(**SETTINGS[name] | seeded | (options or {})).fit(**data)
 
 
@@ -147,6 +148,7 @@ REFUSED = {
     "a missing outcome": ({"y": Y.mask(Y.index == 7)}, "is missing"),
     "a short outcome": ({"y": Y[1:]}, "300 rows"),
 }
+ONE_TREATMENT = ("three arms", "three arms in words", "a propensity on another scale")
 
 
 @pytest.mark.parametrize(
@@ -156,6 +158,7 @@ REFUSED = {
         for name in [*SETTINGS, "audit"]
         for rule in REFUSED
         if set(REFUSED[rule][0]) <= arguments_of(name)
+        and not (name == "MultiArmForest" and rule in ONE_TREATMENT)
     ],
 )
 def test_what_is_ambiguous_is_refused(name, rule):
@@ -183,7 +186,8 @@ def test_a_returned_array_is_not_the_models_own(name):
     ]
     for read in reads:
         before = read().copy()
-        read()[:] = 0
+        returned = read()
+        returned[:] = 0
         np.testing.assert_array_equal(read(), before)
 
 

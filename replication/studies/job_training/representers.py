@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from replication.arrays import Floats
+from replication.debiased.estimands import ATET
 from replication.debiased.riesz import cross_fit_riesz, lasso_riesz, riesz_problem, unpenalised_riesz
 from replication.files import write_columns
 from replication.studies.job_training.design import read_design
@@ -24,9 +25,9 @@ def fit_representers(dictionary: Path, coefficients: Path, alpha: Path) -> None:
 
 
 def _fit(treatment: Floats, covariates: Floats) -> Floats:
-    problem = riesz_problem("atet", treatment, covariates)
+    problem = riesz_problem(ATET, treatment, covariates)
     width = len(problem.target)
     few = ceil(width / (40 if width > 60 else 4))
-    start = unpenalised_riesz(riesz_problem("atet", treatment, covariates[:, :few]))
+    start = unpenalised_riesz(riesz_problem(ATET, treatment, covariates[:, :few]))
     # Padded at its end, as in the original, although the interaction columns then do not line up.
     return lasso_riesz(problem, np.pad(start, (0, width - len(start))), _MAX_SWEEPS).coefficients

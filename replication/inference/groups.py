@@ -1,0 +1,119 @@
+"""Average effects in groups of rows, and the test that they are equal."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from replication.arrays import Indices, Mask
+from replication.inference.estimate import Estimate
+from replication.inference.tables import estimate_frame, estimate_table, stated_p
+from replication.inference.variance import Coefficients, Moments, solve_projection
+from replication.rendering.summary import Summarised, Summary
+from replication.rendering.tables import MISSING_CELL, Table
+from replication.wording import significant
+
+Identify = Callable[[str, Mask | None], Moments]
+"""From a target and a subset of the used rows to one effect's moments. It refuses what is not identified."""
+PREDICTED = "predicted effect"
+_MOST_SHOWN_COVARIATES = 25
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GroupEffects(Summarised):
+    """Average effects by group. It prints as a table, and `to_latex` exports it.
+
+    With several arms, `table` and `profile` have a level for the arm, and `p_value` and `groups` an entry for each.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Each group's `estimate`, `se`, 95% interval from `lower` to `upper`, `p` against zero, and `rows`.
+    p_value : float
+        Of the test that all groups have the same effect. NaN if there are too few clusters for it.
+    profile : DataFrame
+        Covariates by groups: the means of numbers, and the shares of categories.
+    groups : Series
+        Each training row's group. It is missing in rows that were only learned from.
+    """
+
+    table: pd.DataFrame
+    p_value: Any
+    profile: pd.DataFrame
+    groups: Any
+
+    def summary(self) -> Summary:
+        """The effects with their test, and the profile."""
+        by = self.table.index.names[-1]
+        if isinstance(self.p_value, pd.Series):
+            tests = "; ".join(f"{stated_p(p)} for {arm}" for arm, p in self.p_value.items())
+            profiles = {str(arm): self.profile[arm] for arm in self.p_value.index}
+        else:
+            tests, profiles = stated_p(self.p_value), {"": self.profile}
+        notes = f"Test of equal effects: {tests}."
+        if by == PREDICTED:
+            notes += " Each row was ranked by a fit to other rows, and a quarter were only learned from."
+        else:
+            profiles = {"": next(iter(profiles.values()))}
+        blocks = [estimate_table(f"Effects by {by}", self.table, notes)]
+        if len(self.profile):
+            panels = {heading: _profile_cells(means) for heading, means in profiles.items()}
+            more = len(self.profile) - _MOST_SHOWN_COVARIATES
+            notes = "Means and shares." + f" {more:,} further lines are left out." * (more > 0)
+            blocks.append(Table(f"Who is in each group, by {by}", panels, notes))
+        return Summary(blocks)
+
+
+def _profile_cells(means: pd.DataFrame) -> pd.DataFrame:
+    def shown(line: pd.Series) -> pd.Series:
+        decimals = len(significant(max(line.abs().max(), 0) or 1, 3).partition(".")[2])
+        return line.map(lambda mean: MISSING_CELL if math.isnan(mean) else f"{mean:z,.{decimals}f}")
+
+    cells = means[:_MOST_SHOWN_COVARIATES].apply(shown, axis=1)
+    return cells.rename(columns=str).rename_axis("Covariate").reset_index(allow_duplicates=True)
+
+
+def solve_groups(
+    identify: Identify, target: str, groups: pd.Categorical, by: Any
+) -> tuple[pd.DataFrame, float]:
+    """The table of effects and the p-value of their equality. `groups` are those of the used rows."""
+    members = groups.codes[:, None] == np.arange(len(groups.categories))
+    totals, masses, reach = sums = np.zeros((3, len(members)))
+    for name, subset in zip(groups.categories, members.T, strict=True):
+        try:
+            moments = identify(target, subset)
+        except ValueError as error:
+            raise ValueError(f"where {by} is {name}: {error}") from None
+        sums += moments[:3]
+    found = solve_projection(Moments(totals, masses, reach, moments.cluster), members * 1.0)
+    estimates = {
+        name: Estimate(found.values[place], math.sqrt(found.covariance[place, place]), df=found.df[place])
+        for place, name in enumerate(groups.categories)
+    }
+    table = estimate_frame(estimates, by).assign(rows=members.sum(axis=0))
+    return table, _equality(found, _share_clusters(groups.codes, moments.cluster))
+
+
+def _share_clusters(codes: Any, cluster: Indices | None) -> bool:
+    return (
+        cluster is not None and pd.Series(codes[codes >= 0]).groupby(cluster[codes >= 0]).nunique().max() > 1
+    )
+
+
+def _equality(found: Coefficients, dependent: bool) -> float:
+    """Wald's test with small-sample degrees of freedom: Welch's, or Hotelling's if groups share clusters."""
+    count = len(found.values)
+    differences = np.diff(np.eye(count), axis=0)
+    gaps, covariance = differences @ found.values, differences @ found.covariance @ differences.T
+    ratio = gaps @ np.linalg.lstsq(covariance, gaps)[0] / (count - 1)
+    if dependent:
+        typical = 1 / np.mean(1 / found.df)
+        df = typical - count + 2
+        return float(special.fdtrc(count - 1, df, ratio * df / typical)) if df >= 1 else math.nan
+    precision = 1 / np.maximum(found.covariance.diagonal(), np.finfo(float).tiny * count)
+    doubt = ((1 - precision / precision.sum()) ** 2 / found.df).sum() / (count**2 - 1)
+    return float(special.fdtrc(count - 1, 1 / (3 * doubt), ratio / (1 + 2 * (count - 2) * doubt)))
