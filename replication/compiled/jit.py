@@ -19,11 +19,20 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import overload_method
 from platformdirs import user_cache_path
 
+from replication.compiled.pipeline import CalleeCompiler, KernelCompiler
 from replication.project import PACKAGE
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_STEP = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
+_KERNEL = _OPTIONS | {"nogil": True, "pipeline_class": KernelCompiler}
+_STEP = _OPTIONS | {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_rewrites": True,  # they serve array expressions, which allocate
+    "pipeline_class": CalleeCompiler,
+}
 _INLINED = _STEP | {"forceinline": True}
+_KERNEL_FOLDERS = {"forest": ["forest/engine", "forest/models"]}
+"""Where a subpackage keeps its compiled code, if not throughout."""
 
 
 def step(function: Callable[..., Any]) -> Any:
@@ -54,7 +63,16 @@ def declare_method(declared: Callable[..., Any]) -> None:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    return _cached(function, _KERNEL)
+
+
+def borrowing_kernel(function: Callable[..., Any]) -> Any:
+    """A `kernel` that, like a `step`, has no reference counts and cannot allocate. It compiles faster."""
+    return _cached(function, _KERNEL | {"_nrt": False})
+
+
+def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    compiled: Any = numba.njit(**options)(function)
     # With nowhere to write, each process compiles for itself.
     with suppress(OSError, RuntimeError):
         compiled._cache = _SharedCache(function)
@@ -103,7 +121,8 @@ class _CheckedFiles(IndexDataCacheFile):
 def _cache_folder(subpackage: str) -> Path:
     """A folder named for all the code that a subpackage's kernels can call: its own and this one's."""
     digest = hashlib.sha256()
-    for path in sorted([*(PACKAGE / subpackage).rglob("*.py"), *Path(__file__).parent.glob("*.py")]):
+    folders = ["compiled", *_KERNEL_FOLDERS.get(subpackage, [subpackage])]
+    for path in sorted(path for folder in folders for path in (PACKAGE / folder).rglob("*.py")):
         digest.update(path.read_bytes())
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("replication"))
     folder = root / f"{subpackage}-{digest.hexdigest()[:16]}"

@@ -11,7 +11,7 @@ from numba import int64
 from numpy.typing import NDArray
 
 from replication.arrays import Floats
-from replication.compiled.jit import inlined, kernel, step
+from replication.compiled.jit import borrowing_kernel, inlined, step
 from replication.compiled.lane_memory import LaneTable
 from replication.compiled.sorting import RadixSpace, Rows, key_of, new_radix_space, place_of, radix_sort
 from replication.forest.engine.model import MASS, RESPONSE, Model, Observed
@@ -134,7 +134,7 @@ def _order(slots: Rows, space: LevelSpace, codes: NDArray[np.uint8]) -> float:
     return max(_odds(reliability, _MOST_FAVOUR), _odds(trusted, 1.0))
 
 
-@kernel
+@borrowing_kernel
 def order_levels(
     categories: Categories,
     data: Data,

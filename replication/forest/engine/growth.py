@@ -5,7 +5,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.arrays import Floats
-from replication.compiled.jit import inlined, kernel
+from replication.compiled.jit import borrowing_kernel, inlined
 from replication.compiled.lane_memory import keep_rolled
 from replication.forest.engine.gains import UNDISCOUNTED
 from replication.forest.engine.model import Model
@@ -99,7 +99,7 @@ def _grow_tree(
             stop, last = start + left, first + held_left
 
 
-@kernel
+@borrowing_kernel
 def grow_trees(
     training: TreeInputs,
     model: Model,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from replication.arrays import Floats
 from replication.compiled.intrinsics import prefetch
-from replication.compiled.jit import inlined, kernel, step
+from replication.compiled.jit import borrowing_kernel, inlined, kernel, step
 from replication.compiled.lane_memory import add_span, keep_rolled, load, store
 from replication.compiled.lanes import WIDTH, filled, where
 from replication.forest.engine.categories import slots_of
@@ -175,7 +175,7 @@ def _add_leaf(sums: Floats, row: int, leaves: Floats, leaf: int) -> None:
         add_span(sums, to + offset, leaves, start + offset, 8)
 
 
-@kernel
+@borrowing_kernel
 def add_leaves(
     trees: GrownTrees,
     first_tree: int,
@@ -238,7 +238,7 @@ def add_influences(
                 group[local, 0] = group[local, 1] = group[local, 2] = 0.0
 
 
-@kernel
+@borrowing_kernel
 def find_leaves(
     trees: GrownTrees,
     tree: int,

@@ -10,7 +10,7 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.arrays import Floats
-from replication.compiled.jit import inlined, kernel, step
+from replication.compiled.jit import borrowing_kernel, inlined, step
 from replication.compiled.lane_memory import keep_rolled
 from replication.compiled.lanes import WIDTH
 
@@ -100,7 +100,7 @@ def draw_candidate_count(stream: Stream, distribution: Floats) -> int:
     return count
 
 
-@kernel
+@borrowing_kernel
 def draw_sample(design: SamplingDesign, tree: int, sample: TreeSample) -> tuple[int, int]:
     """Draw a tree's rows, in ascending order, and count the growing and the estimating ones.
 
