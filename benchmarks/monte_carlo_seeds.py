@@ -39,7 +39,7 @@ def replicate(number: int, with_grf: bool, rscript: str, folder: Path) -> dict[s
         baseline + effect / 2,
     )
 
-    forest = CausalForest(n_estimators=2_000, sampling="columns", n_jobs=1, random_state=number)
+    forest = CausalForest(rules="grf", n_estimators=2_000, sampling="columns", n_jobs=1, random_state=number)
     errors = (forest.fit(X[:TRAINING], y, w, y_hat=y_hat, w_hat=0.5).predict(X[TRAINING:]) - truth) ** 2
     found = {"ours": errors.mean()}
     if with_grf:
