@@ -23,6 +23,7 @@ def main() -> None:
         ("auto_dml.py",): {},
         ("forests.py",): {"--rscript": options.grf_rscript, "--intelex-python": options.intelex_python},
         ("forests_steps.py",): {"--rscript": options.grf_rscript},
+        ("analysis.py",): {"--rscript": options.grf_rscript},
         ("scaling.py",): {},
     }
     for (script, *arguments), peers in benchmarks.items():

@@ -23,6 +23,8 @@ LAYERS += [
     "rcompat",
     "debiased",
     "policy",
+    "plots",
+    "reporting",
     "auditing",
     "studies",
     "cli",

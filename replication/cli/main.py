@@ -110,6 +110,7 @@ def _add_user_data_commands(commands: Any) -> None:
     add("--cores", type=_cores, default=-1, metavar="N", help="default all")
     add("--quiet", action="store_true", help="show no progress bar")
 
+    effects = _add_effects(commands)
     reduce = commands.add_parser("reduce", help="write a data file without its redundant columns")
     reduce.set_defaults(handler=_reduce)
     reduce.add_argument("--out", required=True, type=Path, metavar="FILE", help="in FILE's format, or .csv")
@@ -122,12 +123,12 @@ def _add_user_data_commands(commands: Any) -> None:
         metavar="X",
         help="columns that are not covariates, such as the outcome",
     )
-    for command in (classes, audit):
+    for command in (classes, audit, effects):
         command.add_argument(
             "--exclude", nargs="+", default=[], metavar="X", help="columns that are not covariates"
         )
 
-    for command in (classes, audit, reduce):
+    for command in (classes, audit, effects, reduce):
         add = command.add_argument
         add(
             "file", type=Path, metavar="FILE", help="delimited text, or Stata, SPSS, SAS, R, Excel or Parquet"
@@ -143,6 +144,34 @@ def _add_user_data_commands(commands: Any) -> None:
         add("--encoding", help="default UTF-8, or what the format declares")
         add("--decimal", choices=["point", "comma"], help="needed only if the numbers are ambiguous")
         add("--sheet", help="of a workbook (default the largest visible one)")
+
+
+def _add_effects(commands: Any) -> argparse.ArgumentParser:
+    effects = commands.add_parser("effects", help="estimate a treatment's effects, and write a report")
+    effects.set_defaults(handler=_effects)
+    add = effects.add_argument
+    add("--outcome", required=True, metavar="Y")
+    add("--treatment", required=True, metavar="W", help="binary, a dose, or the names of several arms")
+    add(
+        "--out",
+        required=True,
+        type=Path,
+        metavar="DIR",
+        help="for the report, tables, figures and effects.csv",
+    )
+    add("--instrument", metavar="Z", help="estimate the effect among those whom it moves")
+    add("--clusters", metavar="COLUMN", help="keep these groups whole, and cluster the errors")
+    add("--baseline", metavar="ARM", help="the arm that the others are compared with")
+    add("--by", nargs="+", default=[], metavar="X", help="also give effects by the groups of these columns")
+    add("--rule-on", nargs="+", default=[], metavar="X", help="what the treatment rule may use (default all)")
+    add("--cost", type=float, default=0.0, help="of treating a row, in the outcome's units (default 0)")
+    add("--minimise", action="store_true", help="the rule seeks a low outcome")
+    add("--drop-incomplete", action="store_true", help="leave out rows without outcome, treatment or cluster")
+    add("--trees", type=_at_least(1), metavar="N", help="default: the estimator's")
+    add("--seed", type=_at_least(0), default=0, help="default 0")
+    add("--cores", type=_cores, default=-1, metavar="N", help="default all")
+    add("--quiet", action="store_true", help="show no progress bar")
+    return effects
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -189,6 +218,13 @@ def _audit(options: argparse.Namespace) -> int:
     from replication.cli.user_data import audit_file
 
     audit_file(options)
+    return 0
+
+
+def _effects(options: argparse.Namespace) -> int:
+    from replication.cli.effects import estimate_effects
+
+    estimate_effects(options)
     return 0
 
 

@@ -21,7 +21,7 @@ from replication.inference.residuals import Assignment
 from replication.inputs.arms import read_arm_propensities, read_arms
 from replication.inputs.covariates import read_covariates
 from replication.inputs.options import checked_workers, one_of
-from replication.inputs.rows import finite_vector, read_rows, shared_index
+from replication.inputs.rows import RowDesign, finite_vector, read_rows, shared_index
 from replication.inputs.sample import refuse_copies
 from replication.nuisance.arms import ArmNuisances, learn_arms
 from replication.nuisance.effects import named_scores
@@ -158,6 +158,9 @@ class MultiArmForest(TrainingReader, PolicyAnalysis):
             forests.append(
                 forest._grow(pair, forest._adapted(plan, pair, centred, learned.modifiers), centred)
             )
+        if training.rows.clustered:
+            for fitted in forests:
+                _count_whole_clusters_as_drawn(fitted, training.rows)
         return ArmForests(training, y, arm, known is not None, learned, forests)
 
     def _effects(self, fitted: ArmForests, positions: Positions, out_of_bag: bool, return_std: bool) -> Any:
@@ -256,3 +259,15 @@ class MultiArmForest(TrainingReader, PolicyAnalysis):
             f"{name} {count:,}" for name, count in zip(arms.names, np.bincount(arms.arm), strict=True)
         )
         return [f"Effects are against {self.baseline_}. Rows in each arm: {counts}."]
+
+
+def _count_whole_clusters_as_drawn(forest: FittedForest, rows: RowDesign) -> None:
+    """Or the rows of the other arms would be predicted "out of bag" from their own clusters."""
+    own = np.flatnonzero(forest.training.rows.used)
+    member = np.full(rows.units.max() + 1, -1)
+    member[rows.units[own]] = own
+    members = member[rows.units]
+    for packed in forest.trees.in_bag:
+        drawn = np.unpackbits(packed, bitorder="little")
+        drawn[: len(members)] = drawn[members] * (members >= 0)
+        packed[:] = np.packbits(drawn, bitorder="little")

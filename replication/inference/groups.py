@@ -70,7 +70,8 @@ class GroupEffects(Summarised):
 
 def _profile_cells(means: pd.DataFrame) -> pd.DataFrame:
     def shown(line: pd.Series) -> pd.Series:
-        decimals = len(significant(max(line.abs().max(), 0) or 1, 3).partition(".")[2])
+        largest = np.nan_to_num(line.abs().max()) or 1
+        decimals = 3 if 0.002 < largest <= 1 else len(significant(largest, 3).partition(".")[2])
         return line.map(lambda mean: MISSING_CELL if math.isnan(mean) else f"{mean:z,.{decimals}f}")
 
     cells = means[:_MOST_SHOWN_COVARIATES].apply(shown, axis=1)

@@ -18,6 +18,7 @@ from replication.inference.residuals import ONE_TREATMENT
 from replication.inference.tables import estimate_frame, estimate_table
 from replication.inference.variance import Moments, solve_average
 from replication.inputs.covariates import as_table
+from replication.inputs.options import one_of
 from replication.inputs.rows import RowDesign, as_column
 from replication.inputs.treatment import read_expectation
 from replication.rendering.summary import Summarised, Summary
@@ -91,25 +92,33 @@ class PolicyAnalysis(Analysis):
             )
         return costs[rows.used]
 
-    def rewards(self, cost: Any = 0.0) -> pd.DataFrame:
+    def _net_rewards(self, cost: Any, minimise: bool) -> Rewards:
+        rewards, sign = self._rewards(), -1 if one_of(minimise, "minimise", (True, False)) else 1
+        return rewards._replace(values=sign * rewards.values - self._costs(cost, rewards.actions))
+
+    def rewards(self, cost: Any = 0.0, *, minimise: bool = False) -> pd.DataFrame:
         """Each training row's doubly robust outcome under each action, for a `PolicyTree`.
 
         Parameters
         ----------
         cost : number, one for each row, or a dict of these by action
             In the units of the outcome. Without a dict, every action but the baseline has this cost.
+        minimise : bool
+            Whether a low outcome is the better one. The reward is then its negative, less the cost.
 
         Returns
         -------
         DataFrame
             A column for each arm, or "control" and "treated". NaN in rows of weight zero.
         """
-        rows, rewards = self._sampled()[0], self._rewards()
+        rows, rewards = self._sampled()[0], self._net_rewards(cost, minimise)
         values = np.full((len(rows.weight), len(rewards.actions)), np.nan)
-        values[rows.used] = rewards.values - self._costs(cost, rewards.actions)
+        values[rows.used] = rewards.values
         return pd.DataFrame(values, rows.labels, rewards.actions)
 
-    def policy_value(self, policy: Any, X: Any = None, *, cost: Any = 0.0) -> PolicyValue:
+    def policy_value(
+        self, policy: Any, X: Any = None, *, cost: Any = 0.0, minimise: bool = False
+    ) -> PolicyValue:
         """What a rule gains over giving everyone the same action, judged on rows that it was not learned from.
 
         Parameters
@@ -120,23 +129,21 @@ class PolicyAnalysis(Analysis):
             columns or, for one treatment, true and false.
         X : table, optional
             For a tree, the columns that it may use, with a row for each training row.
-        cost
+        cost, minimise
             As in `rewards`.
 
         Returns
         -------
         PolicyValue
         """
-        (rows, seed), rewards = self._sampled(), self._rewards()
-        costs = self._costs(cost, rewards.actions)
-        rewards = rewards._replace(values=rewards.values - costs)
+        (rows, seed), rewards = self._sampled(), self._net_rewards(cost, minimise)
         if hasattr(policy, "fit"):
             blocks = dealt_blocks(rows, 2, np.random.default_rng([seed, _POLICY_STREAM]))
             learned, chosen = _learned(policy, X, rewards, rows, blocks == 0)
             judged = blocks == 1
         else:
             learned, chosen, judged = None, _read_actions(policy, rewards.actions, rows), rows.used
-            self._refuse_own_rule(chosen, costs)
+            self._refuse_own_rule(chosen, self._costs(cost, rewards.actions), -1 if minimise else 1)
         weight, cluster = (rows.weight * judged)[rows.used], rows.cluster if rows.clustered else None
         gains = {}
         for rival, action in enumerate(rewards.actions):
@@ -150,10 +157,10 @@ class PolicyAnalysis(Analysis):
         first, table = gains[rewards.actions[0]], estimate_frame(gains, "Against giving all")
         return PolicyValue(first.estimate, first.se, table, shares, learned, judged, df=first.df)
 
-    def _refuse_own_rule(self, chosen: Indices, costs: Floats) -> None:
+    def _refuse_own_rule(self, chosen: Indices, costs: Floats, sign: int) -> None:
         used = self._sampled()[0].used
         for predicted in (self.oob_prediction_, self._in_sample_prediction()) if np.ptp(chosen) else ():
-            best = (np.column_stack([np.zeros(len(used)), predicted])[used] - costs).argmax(axis=1)
+            best = (sign * np.column_stack([np.zeros(len(used)), predicted])[used] - costs).argmax(axis=1)
             if (best == chosen).all() and not self._follow_a_covariate(chosen):
                 raise ValueError(
                     "policy follows this estimator's own predictions for its training rows, so its value would be "

@@ -12,6 +12,7 @@ from replication.inputs.covariates import Layout
 from replication.policy.search import Node
 from replication.wording import printable
 
+OR_MISSING = " or missing"
 _MOST_DIGITS = 10
 
 
@@ -22,13 +23,19 @@ class Branch(NamedTuple):
     action: Any
     rows: int
     children: list["Branch"]
+    bound: tuple[int, int] | None = None
+    """The class that the condition limits, and from which side."""
 
-    def leaves(self, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], "Branch"]]:
-        """Each leaf, after the conditions on the way to it."""
+    def leaves(self, above: tuple["Branch", ...] = ()) -> Iterator[tuple[tuple["Branch", ...], "Branch"]]:
+        """Each leaf, after the branches on the way to it."""
         if not self.children:
             yield above, self
         for child in self.children:
-            yield from child.leaves((*above, child.condition))
+            yield from child.leaves((*above, child))
+
+    def implies(self, earlier: "Branch") -> bool:
+        admits_missing = [branch.condition.endswith(OR_MISSING) for branch in (self, earlier)]
+        return self.bound == earlier.bound and admits_missing != [True, False]
 
     def lines(self, indent: str = "") -> Iterator[str]:
         for child in self.children or [self]:
@@ -51,10 +58,10 @@ def worded(
         member = coding[node.label][0]
         conditions = _conditions(member, layout, node.threshold // 2)
         if node.threshold and node.label in incomplete:
-            conditions[not node.missing_left] += " or missing"
+            conditions[not node.missing_left] += OR_MISSING
         children = [
-            worded(child, actions, coding, layout, incomplete, text)
-            for child, text in zip(node.children, conditions, strict=True)
+            worded(child, actions, coding, layout, incomplete, text)._replace(bound=(node.label, side))
+            for side, (child, text) in enumerate(zip(node.children, conditions, strict=True))
         ]
         children = children[::-1] if member.reversed else children
     return Branch(condition, actions[node.action], node.rows, children)
@@ -87,3 +94,14 @@ def _short_cut(last: float, beyond: float) -> str:
         return _shown(last)
     rounded = (float(f"{last / 2 + beyond / 2:.{digits}g}") for digits in range(3, 17))
     return _shown(next((cut for cut in rounded if min(last, beyond) < cut < max(last, beyond)), last))
+
+
+def as_rule(path: tuple[Branch, ...]) -> str:
+    """The conditions on the way to a leaf, less those that later ones imply."""
+    parts = [
+        branch.condition
+        for place, branch in enumerate(path, start=1)
+        if not any(later.implies(branch) for later in path[place:])
+    ]
+    parts = [f"({part})" if len(parts) > 1 and part.endswith(OR_MISSING) else part for part in parts]
+    return " and ".join(parts) or "everyone"

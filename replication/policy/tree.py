@@ -13,7 +13,7 @@ from replication.inputs.columns import from_arrow, is_arrow
 from replication.inputs.covariates import read_covariates
 from replication.inputs.options import checked_workers, whole_number
 from replication.inputs.rows import finite_vector, read_rows, shared_index
-from replication.policy.rules import Branch, worded
+from replication.policy.rules import Branch, as_rule, worded
 from replication.policy.search import chosen_actions, grow, whole_rewards
 from replication.rendering.summary import Summary
 from replication.rendering.tables import Table
@@ -91,7 +91,7 @@ class PolicyTree(ClassReader):
 
     @property
     def rules_(self) -> pd.DataFrame:
-        rules = [(_joined(path), leaf.action, leaf.rows) for path, leaf in self._branches().leaves()]
+        rules = [(as_rule(path), leaf.action, leaf.rows) for path, leaf in self._branches().leaves()]
         return pd.DataFrame(rules, columns=["rule", "action", "rows"])
 
     def summary(self) -> Summary:
@@ -104,12 +104,6 @@ class PolicyTree(ClassReader):
 
     def __str__(self) -> str:
         return "\n".join(self._branches().lines()) if self.__sklearn_is_fitted__() else repr(self)
-
-
-def _joined(conditions: tuple[str, ...]) -> str:
-    bracket = len(conditions) > 1
-    parts = [f"({part})" if bracket and part.endswith(" or missing") else part for part in conditions]
-    return " and ".join(parts) or "everyone"
 
 
 def _read_rewards(rewards: Any, used: Mask) -> tuple[NDArray[Any], Floats]:

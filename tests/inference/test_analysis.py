@@ -168,6 +168,15 @@ def test_each_arm_gets_its_own_effects():
     assert near(other.average_effect(), [(OLD - EFFECT).mean(), -EFFECT.mean()])
 
 
+def test_no_row_of_any_arm_is_predicted_from_its_own_cluster():
+    clusters = np.arange(ROWS) // 30
+    for fitted_forest in fit("arms", clusters=clusters)._fitted.forests:
+        drawn = np.unpackbits(fitted_forest.trees.in_bag, axis=1, bitorder="little")[:, :ROWS].reshape(
+            -1, 40, 30
+        )
+        assert (drawn == drawn[:, :, :1]).all() and drawn.mean() == 0.5
+
+
 def test_an_arm_that_some_rows_cannot_get_is_refused():
     forest = MultiArmForest(**SMALL).fit(X, NOISE, np.where(OLD & (ARM == "cash"), "advice", ARM))
     with pytest.raises(ValueError, match=r"no overlap.*'cash'.*'age'"):
@@ -180,6 +189,7 @@ def test_rewards_are_augmented_inverse_weights(rules):
     forest = CausalForest(rules=rules, **SMALL).fit(X, y, W, sample_weight=weight)
     rewards = forest.rewards(cost=X["age"])
     np.testing.assert_allclose(rewards["treated"] - rewards["control"], forest.scores() - X["age"])
+    np.testing.assert_allclose(forest.rewards(-X["age"], minimise=True), -rewards)
     assert rewards["control"].mean() == pytest.approx(NOISE.mean(), abs=0.1)
     assert rewards["control"][W].std() < rewards["control"][~W].std()
 

@@ -1,0 +1,52 @@
+"""What the plots share. They leave matplotlib's settings alone, and users' names stay plain text."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, cycle
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from replication.rendering.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY
+from replication.wording import printable
+
+_LONGEST_NAME = 36
+
+
+def given_or_new(ax: Axes | None, height: float = 3.6) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot  # so that a notebook shows the figure
+
+        ax = pyplot.subplots(figsize=(6.4, height), layout="constrained")[1]
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def colours(baseline: bool = False) -> Iterator[str]:
+    """Of the arms, so that each has the same in every plot."""
+    return chain([GREY] * baseline, cycle([BLUE, ORANGE, GREEN, PINK, SKY, "#E69F00", "black"]))
+
+
+def short(name: Any) -> str:
+    text = printable(str(name))
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+
+
+def name_rows(ax: Axes, names: Iterable[Any]) -> None:
+    """From the top down."""
+    labels = [*map(short, names)]
+    ax.set_yticks(range(len(labels)), labels, parse_math=False)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+
+
+def add_legend(ax: Axes, handles: dict[Any, Any]) -> None:
+    """Above the axes, where it hides nothing. One entry needs none."""
+    if len(handles) > 1:
+        place: dict[str, Any] = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "ncols": 3,
+            "frameon": False,
+            "borderaxespad": 0,
+        }
+        for text in ax.legend([*handles.values()], [*map(short, handles)], **place).get_texts():
+            text.set_parse_math(False)

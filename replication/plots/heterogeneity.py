@@ -1,0 +1,150 @@
+"""How the effect varies."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from replication.inference.estimate import Estimate
+from replication.inference.groups import GroupEffects
+from replication.inference.rate import Rate
+from replication.inputs.columns import NUMBERS, is_category, kind_of
+from replication.plots.axes import add_legend, colours, given_or_new, name_rows, short
+from replication.rendering.figures import BLUE
+
+_MOST_DOTS = 3_000
+
+
+def _by_arm(table: pd.DataFrame) -> dict[Any, pd.DataFrame]:
+    return (
+        {None: table} if table.index.nlevels == 1 else {arm: table.xs(arm) for arm in table.index.unique(0)}
+    )
+
+
+def _whiskers(table: pd.DataFrame) -> list[pd.Series]:
+    return [table["estimate"] - table["lower"], table["upper"] - table["estimate"]]
+
+
+def _predictions(model: Any) -> pd.DataFrame:
+    if not hasattr(type(model), "oob_prediction_"):
+        raise ValueError(f"{type(model).__name__} predicts no individual effects")
+    return pd.DataFrame(model._held_out_effects(), columns=list(model._identified()))
+
+
+def distribution(model: Any, ax: Axes | None = None) -> Axes:
+    """A histogram of the training rows' held-out effects, for each arm.
+
+    Parameters
+    ----------
+    model : a fitted CausalForest, CausalStack, InstrumentalForest or MultiArmForest
+    ax : Axes, optional
+    """
+    effects, ax = _predictions(model), given_or_new(ax)
+    ends = np.quantile(effects, [0.002, 0.998])
+    edges, handles = np.histogram_bin_edges(ends, 40), {}
+    for (arm, values), colour in zip(effects.items(), colours(), strict=False):
+        opacity = 0.85 if arm is None else 0.55
+        handles[arm] = ax.hist(values.clip(*ends), edges.tolist(), color=colour, alpha=opacity)[2]
+    add_legend(ax, handles)
+    ax.set(xlabel="Predicted effect", ylabel="Rows")
+    return ax
+
+
+def groups(effects: GroupEffects, ax: Axes | None = None) -> Axes:
+    """Each group's effect with its 95% interval.
+
+    Parameters
+    ----------
+    effects : the result of `group_effects`
+    ax : Axes, optional
+    """
+    tables, handles = _by_arm(effects.table), {}
+    ax = given_or_new(ax, 1.4 + 0.25 * len(effects.table))
+    for place, ((arm, table), colour) in enumerate(zip(tables.items(), colours(), strict=False)):
+        heights = np.arange(len(table)) + 0.5 * (place - (len(tables) - 1) / 2) / len(tables)
+        handles[arm] = ax.errorbar(table["estimate"], heights, xerr=_whiskers(table), fmt="o", color=colour)
+    ax.axvline(0, color="black", linewidth=0.5)
+    name_rows(ax, table.index)
+    add_legend(ax, handles)
+    ax.set_xlabel("Effect, with 95% interval")
+    ax.set_ylabel(short(table.index.name), parse_math=False)
+    return ax
+
+
+def along(model: Any, by: Any, ax: Axes | None = None, *, n_groups: int = 5, target: str = "all") -> Axes:
+    """The effect along one covariate: held-out predictions as dots, and doubly robust means with 95% intervals.
+
+    Parameters
+    ----------
+    model : a fitted CausalForest, CausalStack, InstrumentalForest or MultiArmForest
+    by : a covariate's name, or one value for each training row
+        Anything but numbers is drawn as by `groups`.
+    ax : Axes, optional
+    n_groups, target
+        As in `group_effects`.
+    """
+    found, column = model.group_effects(by, n_groups=n_groups, target=target), model._column(by, "by")
+    if is_category(column) or kind_of(column) != NUMBERS:
+        return groups(found, ax)
+    effects, ax, handles = _predictions(model), given_or_new(ax), {}
+    values = column.astype(float).replace([np.inf, -np.inf], np.nan)
+    centres = values.groupby(pd.DataFrame(found.groups).iloc[:, 0].array).median().to_numpy()
+    values, step = values[model._sampled()[0].used], -(-len(effects) // _MOST_DOTS)
+    for place, ((arm, table), colour) in enumerate(
+        zip(_by_arm(found.table).items(), colours(), strict=False)
+    ):
+        ax.plot(
+            values.iloc[::step],
+            effects[arm].iloc[::step],
+            ".",
+            color=colour,
+            ms=2,
+            alpha=0.15,
+            rasterized=True,
+        )
+        shifted = centres + 0.012 * place * (values.max() - values.min())
+        handles[arm] = ax.errorbar(
+            shifted, table["estimate"], _whiskers(table), fmt="o", color=colour, mec="black"
+        )
+    ax.axhline(0, color="black", linewidth=0.5)
+    add_legend(ax, handles)
+    ax.set_xlabel(short(column.name), parse_math=False)
+    ax.set_ylabel("Effect")
+    return ax
+
+
+def toc(rate: Rate, ax: Axes | None = None) -> Axes:
+    """The targeting curve: how far the effect among the first rows by priority exceeds the average.
+
+    Parameters
+    ----------
+    rate : the result of `rate`
+    ax : Axes, optional
+    """
+    return _curve(rate.toc, rate.df, "Effect above the average", ax)
+
+
+def qini(rate: Rate, ax: Axes | None = None) -> Axes:
+    """The Qini curve: the gain per row from treating a share by priority, over treating as many at random.
+
+    Parameters
+    ----------
+    rate : the result of `rate`
+    ax : Axes, optional
+    """
+    curve = rate.toc.mul(rate.toc.index, axis=0).reindex([0.0, *rate.toc.index], fill_value=0.0)
+    return _curve(curve, rate.df, "Gain over treating at random", ax)
+
+
+def _curve(curve: pd.DataFrame, df: float, label: str, ax: Axes | None) -> Axes:
+    ax, margin = given_or_new(ax), Estimate(0, 1, df=df).conf_int()[1] * curve["se"]
+    ax.fill_between(
+        curve.index, curve["estimate"] - margin, curve["estimate"] + margin, color=BLUE, alpha=0.2, lw=0
+    )
+    ax.plot(curve.index, curve["estimate"], "o-", color=BLUE, ms=3)
+    ax.axhline(0, color="black", linewidth=0.5)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(xlabel="Share treated, by priority", ylabel=label)
+    return ax

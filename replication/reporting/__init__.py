@@ -1,0 +1,1 @@
+"""A whole analysis of a user's table, for `replication effects`."""
