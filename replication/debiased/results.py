@@ -119,9 +119,9 @@ class DebiasedResults(Analysis):
             judge_weakest_direction(self._first_moments(), design)
         return super()._projection(design, target)
 
-    def _assignment(self) -> Assignment:
+    def _assignment(self, target: str) -> Assignment:
         rows, balancing = self._residuals()
-        return rows.assignment(balancing)
+        return rows.assignment(target, balancing)
 
     def _held_out_effects(self) -> Floats:
         return np.empty((self._sampled()[0].used.sum(), 0))

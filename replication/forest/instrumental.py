@@ -132,8 +132,8 @@ class InstrumentalForest(CentredForest, Analysis):
     def _findings(self) -> list[str | Table]:
         return [f"First stage: {describe_first_stage(self.first_stage())}."]
 
-    def _assignment(self) -> Assignment:
-        return self._stages().reduced.assignment()
+    def _assignment(self, target: str) -> Assignment:
+        return self._stages().reduced.assignment(target)
 
     @property
     def z_hat_(self) -> Floats:

@@ -237,7 +237,7 @@ class MultiArmForest(TrainingReader, PolicyAnalysis):
         arms = self._arms()
         return {name: partial(arms.contrast, place) for place, name in enumerate(self.arms_, start=1)}
 
-    def _assignment(self) -> Assignment:
+    def _assignment(self, target: str) -> Assignment:
         arms = self._arms()
         return Assignment(arms.names, arms.arm, arms.propensities, arms.inverse_weights().sum(axis=1))
 

@@ -59,7 +59,7 @@ class Analysis:
         """For every training row, the effect that the `learning` rows alone predict. Arms have a column each."""
         raise NotImplementedError
 
-    def _assignment(self) -> Assignment:
+    def _assignment(self, target: str) -> Assignment:
         raise NotImplementedError
 
     def _held_out_effects(self) -> Floats:
@@ -72,9 +72,12 @@ class Analysis:
         check_is_fitted(self)
         return restored_table(self._coding, self._coarsenings, self._layout, self._fitted.training.positions)
 
-    def _balance(self) -> pd.DataFrame:
+    def _balance(self, target: str) -> pd.DataFrame:
         """Each arm's standardised differences from the baseline, before and after weighting."""
-        rows, (names, arm, _, inverses) = self._sampled()[0], self._assignment()
+        rows, (names, arm, _, inverses) = (
+            self._sampled()[0],
+            self._assignment(one_of(target, "target", self._targets)),
+        )
         table, weight = self._training_table()[rows.used], rows.weight[rows.used]
         arms, deviations = pd.Categorical.from_codes(arm, range(len(names))), numeric_table(table).std()
         before, after = (profile(table, arms, weights) for weights in (weight, weight * inverses))

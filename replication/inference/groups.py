@@ -70,8 +70,12 @@ class GroupEffects(Summarised):
 
 def _profile_cells(means: pd.DataFrame) -> pd.DataFrame:
     def shown(line: pd.Series) -> pd.Series:
-        largest = np.nan_to_num(line.abs().max()) or 1
-        decimals = 3 if 0.002 < largest <= 1 else len(significant(largest, 3).partition(".")[2])
+        largest, spread = np.nan_to_num([line.abs().max(), line.max() - line.min()])
+        decimals = len(significant(largest or 1, 3).partition(".")[2])
+        if 1e-4 < largest <= 1:  # mostly shares
+            decimals = 3
+        elif 0 < spread < 10**-decimals:  # such as years
+            decimals += 2
         return line.map(lambda mean: MISSING_CELL if math.isnan(mean) else f"{mean:z,.{decimals}f}")
 
     cells = means[:_MOST_SHOWN_COVARIATES].apply(shown, axis=1)

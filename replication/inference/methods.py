@@ -63,8 +63,8 @@ class EffectInference(PolicyAnalysis):
         reach = arms * np.abs(rows.balancing_weights("all"))[:, None]
         return Rewards(ONE_TREATMENT, np.column_stack([control, control + scores]), reach)
 
-    def _assignment(self) -> Assignment:
-        return self._residuals().assignment()
+    def _assignment(self, target: str) -> Assignment:
+        return self._residuals().assignment(target)
 
     def _summarised_targets(self) -> tuple[str, ...]:
         return self._targets if self._residuals().dose_variance is None else ("all", "overlap")
@@ -73,10 +73,9 @@ class EffectInference(PolicyAnalysis):
         rows = self._residuals()
         if rows.dose_variance is not None:
             return ["The treatment is a dose, so effects are slopes: per unit of it."]
-        return [
-            f"{rows.treatment.sum():,.0f} rows were treated. Propensities run from {rows.w_hat.min():.3f} to "
-            f"{rows.w_hat.max():.3f}."
-        ]
+        lowest, highest = rows.w_hat.min(), rows.w_hat.max()
+        chances = f"is {lowest:.3f}" if lowest == highest else f"runs from {lowest:.3f} to {highest:.3f}"
+        return [f"{rows.treatment.sum():,.0f} rows were treated. The propensity {chances}."]
 
     def calibration_test(self) -> pd.DataFrame:
         """Regress the outcome on the mean and on the differential held-out prediction.

@@ -62,10 +62,10 @@ class Residuals(NamedTuple):
         if target in ("treated", "control"):
             self.require_binary(f"target={target!r}")
 
-    def assignment(self, inverses: Floats | None = None) -> Assignment:
+    def assignment(self, target: str, inverses: Floats | None = None) -> Assignment:
         self.require_binary("a comparison of the arms")
         inverses = (2 * self.treatment - 1) * (
-            self.balancing_weights("all") if inverses is None else inverses
+            self.balancing_weights(target) if inverses is None else inverses
         )
         chances = np.column_stack([1 - self.w_hat, self.w_hat])
         return Assignment(ONE_TREATMENT, self.treatment.astype(np.intp), chances, inverses)

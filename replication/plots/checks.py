@@ -19,7 +19,7 @@ def overlap(model: Any, ax: Axes | None = None) -> Axes:
         Its treatment, or its instrument, must not be a dose.
     ax : Axes, optional
     """
-    (names, arm, propensities, _), handles = model._assignment(), {}
+    (names, arm, propensities, _), handles = model._assignment("all"), {}
     ax, edges, several = given_or_new(ax), np.linspace(0, 1, 51), len(names) > 2
     for place, (name, colour) in enumerate(zip(names, colours(baseline=True), strict=False)):
         chances = propensities[:, place] if several else propensities[arm == place, 1]
@@ -33,7 +33,7 @@ def overlap(model: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def balance(model: Any, ax: Axes | None = None, *, top: int = 15) -> Axes:
+def balance(model: Any, ax: Axes | None = None, *, top: int = 15, target: str = "all") -> Axes:
     """How far the arms differ in each covariate, before and after weighting. Of several arms, the farthest counts.
 
     Parameters
@@ -43,8 +43,10 @@ def balance(model: Any, ax: Axes | None = None, *, top: int = 15) -> Axes:
     ax : Axes, optional
     top : int
         The number of covariates, from the least balanced.
+    target : str
+        The rows that the weights aim at, as in `average_effect`.
     """
-    gaps = model._balance().abs().groupby(level=-1).max()
+    gaps = model._balance(target).abs().groupby(level=-1).max()
     gaps = gaps.loc[gaps.max(axis=1).nlargest(whole_number(top, "top", 1)).index]
     ax, heights = given_or_new(ax, 1.4 + 0.22 * len(gaps)), np.arange(len(gaps))
     ax.hlines(heights, gaps["before"], gaps["after"], color=GREY, linewidth=0.5)
@@ -55,7 +57,7 @@ def balance(model: Any, ax: Axes | None = None, *, top: int = 15) -> Axes:
     ax.axvline(0.1, color="black", linewidth=0.5, linestyle=":")
     name_rows(ax, gaps.index)
     add_legend(ax, handles)
-    ax.set(xlabel="Difference between the arms, in standard deviations", xlim=(0, None))
+    ax.set(xlabel="Difference, in standard deviations", xlim=(0, None))
     return ax
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from replication import plots
+from replication.classes.restoring import source_of
 from replication.inference.analysis import describe_rows
 from replication.inference.groups import GroupEffects
 from replication.inference.instruments import describe_first_stage
@@ -124,7 +125,7 @@ class Findings:
         caption = "The covariates on which the trees split most. They need not be causes."
         self.add("Who gains", Drawing(partial(plots.importance, self.model), caption, min(len(shares), 15)))
         if shares.any():
-            name = self.model.groups_[shares.argmax()][0]
+            name = source_of(self.model._coding[shares.argmax()][0], self.model._layout)[0].name
             caption = (
                 f"The effect along {name}, on which the trees split most. As it was chosen from these data, the "
                 "differences may be overstated."
@@ -166,11 +167,15 @@ class Findings:
 
     def checks(self) -> None:
         of = "instrument" if self.instrumented else "treatment"
-        lines = min(self.model._balance().index.get_level_values(-1).nunique(), 15)
+        lines = min(self.model._balance(self.target).index.get_level_values(-1).nunique(), 15)
         self.add(
             "Overlap and balance",
             Drawing(partial(plots.overlap, self.model), f"The chances of the {of}, given the covariates."),
-            Drawing(partial(plots.balance, self.model), "Below 0.1 is commonly taken for balanced.", lines),
+            Drawing(
+                partial(plots.balance, self.model, target=self.target),
+                "Below 0.1 is commonly taken for balanced.",
+                lines,
+            ),
         )
 
     def row_effects(self) -> pd.DataFrame:
