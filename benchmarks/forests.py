@@ -70,7 +70,8 @@ def simulated(shape: Shape) -> Problem:
     X = generator.random((rows + min(rows, 20_000), shape.columns))
     if shape.data != "continuous":
         levels = 2 if shape.data == "binary" else np.resize([2, 40, 5, 12, 3], shape.columns)
-        X = (np.floor(X * levels) + 0.5) / levels
+        discrete = (np.floor(X * levels) + 0.5) / levels
+        X = np.where(np.arange(shape.columns) % 2, discrete, X) if shape.data == "mixed" else discrete
     mean = 2 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 4 * (X[:, 2] - 0.5) ** 2 + X[:, 3]
     problem = {"X": X[:rows], "queries": X[rows:], "y": mean[:rows] + generator.normal(size=rows)}
     if shape.forest == "regression":
