@@ -40,9 +40,6 @@ def main(learner: str, folder: Path, columns: int, trees: int, threads: int) -> 
     data: dict[str, Any] = {name: np.fromfile(folder / name) for name in present}
     data |= {name: data[name].reshape(-1, columns) for name in ("X", "queries")}
     fit_and_predict(learner, {name: values[:300] for name, values in data.items()}, 2, threads)
-    if len(data["y"]) > 65_000:  # ours has other compiled code for columns with so many values
-        first_column = {"X": data["X"][:70_000, :1], "y": data["y"][:70_000], "queries": data["X"][:9, :1]}
-        fit_and_predict(learner, first_column, 1, threads)
     start = time.perf_counter()
     predictions = fit_and_predict(learner, data, trees, threads)
     seconds = time.perf_counter() - start

@@ -60,7 +60,7 @@ def count_below(_context: Any, numbers: Any, _start: Any, _limit: Any) -> Any:
 
 @intrinsic
 def copy_into(_context: Any, target: Any, source: Any) -> Any:
-    """`target[:] = source` for flat arrays of one type and size that do not overlap."""
+    """`target[:] = source` for C-ordered arrays of one type and size that do not overlap."""
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         to, given = (context.make_array(source)(context, builder, array) for array in arguments)

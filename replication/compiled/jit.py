@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from filelock import FileLock
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import overload_method
 from platformdirs import user_cache_path
@@ -96,6 +95,8 @@ class _SharedCache(FunctionCache):
         self._cache_file = _CheckedFiles(str(folder), name, source_stamp=None)
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        from filelock import FileLock  # slow to import, and needed only after compiling
+
         with suppress(OSError), FileLock(self._lock_file):  # made here, since a lock does not survive a fork
             super().save_overload(sig, data)
 

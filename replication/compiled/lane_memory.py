@@ -12,9 +12,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from replication.compiled.lanes import DOUBLES, I32, I64, INTEGERS, WIDTH, Lanes, shuffle
+from replication.compiled.lanes import DOUBLES, I32, I64, INTEGERS, WIDTH, Lanes, as_lanes, shuffle
 
 LaneTable = NDArray[np.int32]
+Packed = NDArray[np.uint8]
+"""A matrix of integers, as rows by columns by bytes, lowest first. One compiled function reads any width."""
 _FOUR = types.UniTuple(INTEGERS, 4)
 
 
@@ -23,6 +25,11 @@ def new_table(rows: int) -> LaneTable:
     padded = np.zeros((rows + 1) * WIDTH, dtype=np.int32)
     skip = -padded.ctypes.data % 32 // 4
     return padded[skip : skip + rows * WIDTH].reshape(rows, WIDTH)
+
+
+def new_packed(rows: int, columns: int, width: int) -> Packed:
+    """Room for integers of `width` bytes, and beyond the last for the rest of the four that `gather` reads."""
+    return np.empty(rows * columns * width + 3, np.uint8)[:-3].reshape(rows, columns, width)
 
 
 def _forbid_unrolling(builder: Any) -> None:
@@ -130,7 +137,7 @@ def store_four_columns(_context: Any, table: Any, _row: Any, _column: Any, _colu
 
 @intrinsic
 def gather(_context: Any, matrix: Any, rows: Any, columns: Any) -> Any:
-    """`matrix[rows, columns]` of a C-ordered matrix of doubles or non-negative integers.
+    """`matrix[rows, columns]` of a C-ordered matrix of doubles or non-negative integers, or of a `Packed` one.
 
     Either index may be a scalar. A flat array counts as one column.
     """
@@ -143,11 +150,18 @@ def gather(_context: Any, matrix: Any, rows: Any, columns: Any) -> Any:
             return context.cast(builder, values[argument], kind, types.intp)
 
         array = context.make_array(matrix)(context, builder, values[0])
-        stride = cgutils.unpack_tuple(builder, array.shape)[1] if matrix.ndim == 2 else I64(1)
-        found = ir.Constant(ir.VectorType(array.data.type.pointee, WIDTH), ir.Undefined)
+        _, length, width = [*cgutils.unpack_tuple(builder, array.shape), I64(1), I64(1)][:3]
+        stride, packed = builder.mul(length, width), matrix.ndim == 3
+        element = I32 if packed else array.data.type.pointee
+        found = ir.Constant(ir.VectorType(element, WIDTH), ir.Undefined)
         for at in map(I32, range(WIDTH)):
             row = builder.gep(array.data, [builder.mul(index(1, rows, at), stride)])
-            found = builder.insert_element(found, builder.load(builder.gep(row, [index(2, columns, at)])), at)
+            address = builder.gep(row, [builder.mul(index(2, columns, at), width)])
+            loaded = builder.load(builder.bitcast(address, element.as_pointer()), align=1)
+            found = builder.insert_element(found, loaded, at)
+        if packed:
+            own_bits = builder.sub(builder.shl(I64(1), builder.mul(width, I64(8))), I64(1))
+            return builder.and_(found, as_lanes(context, builder, own_bits, types.int64, INTEGERS))
         return found if lanes == DOUBLES else builder.zext(found, context.get_value_type(INTEGERS))
 
     return lanes(matrix, rows, columns), emit

@@ -42,7 +42,7 @@ def _call(builder: Any, name: str, values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), values)
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
+def as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
     if isinstance(given, Lanes):
         return value
     empty = ir.Constant(context.get_value_type(wanted), ir.Undefined)
@@ -63,7 +63,7 @@ def _define(function: Any, emit: Any, result: Lanes | None = None) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes, other = signature.args
-        return emit(builder, lanes, values[0], _as_lanes(context, builder, values[1], other, lanes))
+        return emit(builder, lanes, values[0], as_lanes(context, builder, values[1], other, lanes))
 
     type_callable(function)(lambda _context: typer)
     for right in (Lanes, types.Number):
@@ -117,7 +117,7 @@ def filled(_context: Any, value: Any) -> Any:
     lanes = FLOATS if isinstance(value, types.Float) else INTEGERS
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return _as_lanes(context, builder, values[0], value, lanes)
+        return as_lanes(context, builder, values[0], value, lanes)
 
     return lanes(value), emit
 
@@ -151,7 +151,7 @@ absolute = _of_doubles("fabs", DOUBLES)
 @intrinsic
 def where(_context: Any, _mask: Any, chosen: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.select(values[0], values[1], _as_lanes(context, builder, values[2], otherwise, chosen))
+        return builder.select(values[0], values[1], as_lanes(context, builder, values[2], otherwise, chosen))
 
     return chosen(MASK, chosen, otherwise), emit
 

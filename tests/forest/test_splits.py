@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from replication import CausalForest, RegressionForest
+from replication.forest.engine.growth import grow_trees
 from replication.forest.engine.small_nodes import MOST_ROWS, merge_exchange
 from tests.forest import plain
 from tests.forest.samples import experiment
@@ -55,12 +56,15 @@ def test_splits_of_a_binary_outcome_down_to_pure_leaves():
     assert_best_splits(forest, X, 1.0 * (y > 1), None, np.ones(len(y)))
 
 
-@pytest.mark.slow
-def test_splits_among_more_values_than_sixteen_bits_hold():
-    X, y, _ = experiment(7, 70_000)
-    forest = RegressionForest(**EXHAUSTIVE).fit(X[:600], y[:600], certify=X[600:])
-    assert forest._fitted.training.positions.max() > 2**17
+@pytest.mark.parametrize("values", [2**8 - 1, 2**8, 2**16 - 1, 2**16])
+def test_splits_where_codes_need_another_byte(values):
+    """The highest code is that of a training row, and the same compiled code serves every width."""
+    X, y, _ = experiment(7, values)
+    X[:2, 0] = -100, 100
+    forest = RegressionForest(**EXHAUSTIVE).fit(X[:200], y[:200], certify=X[200:])
+    assert forest._fitted.training.positions.max() == 2 * values
     assert_best_splits(forest, X, y, None, np.ones(len(y)))
+    assert len({signature[0] for signature in grow_trees.signatures}) == 1
 
 
 @pytest.mark.parametrize("causal", [False, True])

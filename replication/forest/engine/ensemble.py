@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from replication.arrays import Floats, Mask
+from replication.compiled.lane_memory import new_packed
 from replication.compiled.threads import Workers
 from replication.forest.engine.categories import new_level_space, order_levels
 from replication.forest.engine.growth import grow_trees
@@ -37,7 +38,10 @@ def grow_forest(
 
     def grow_batch(first: int) -> GrownTrees:
         if not hasattr(local, "memory"):
-            own = training._replace(codes=training.codes.copy()) if len(categories.columns) else training
+            own = training
+            if len(categories.columns):
+                own = training._replace(codes=new_packed(*training.codes.shape))
+                own.codes[:] = training.codes
             local.memory = own, new_sample(design), new_workspace(training)
         own, sample, work = local.memory
         size = min(batch_size, count - first)

@@ -81,7 +81,7 @@ def _grow_tree(
         threshold = below + above if training.midpoint and below > 0 else 2 * below
         held_left = 0
         if honest:
-            held_left = partition(data.codes, held_out, column, threshold >> 1, work.spare_rows)[0]
+            held_left, _, _ = partition(data.codes, held_out, column, threshold >> 1, work.spare_rows)
         if honest and held_left == 0:
             start += left
         elif honest and held_left == len(held_out):
@@ -125,7 +125,7 @@ def grow_trees(
             work.discounts[column] = UNDISCOUNTED * discounts[tree, which]
             for row in range(len(training.codes)):
                 keep_rolled()
-                training.codes[row, column] = level_codes[tree, uint64(categories.slots[which, row])]
+                training.codes[row, column, 0] = level_codes[tree, uint64(categories.slots[which, row])]
         start = out.starts[tree]
         splits, out.depths[tree] = _grow_tree(
             training, model, sample, growing, estimating, work, out.splits[start:], out.leaves[start + tree :]

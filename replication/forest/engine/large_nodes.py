@@ -4,7 +4,7 @@ Rows are added into bins of neighbouring codes, which gives the gain at every ed
 the gain inside each. Only the few bins whose bound reaches the best gain so far are opened and searched.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint32, uint64
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from replication.compiled.intrinsics import bit_length, trailing_zeros
 from replication.compiled.jit import inlined, step
-from replication.compiled.lane_memory import LaneTable, gather, load, new_table, store
+from replication.compiled.lane_memory import LaneTable, Packed, gather, load, new_table, store
 from replication.compiled.lanes import (
     WIDTH,
     as_bits,
@@ -67,7 +67,7 @@ def new_bin_space(rows: int) -> BinSpace:
 
 
 @inlined
-def _lay_out_bins(codes: NDArray[Any], rows: Rows, columns: NDArray[np.int32], space: BinSpace) -> int:
+def _lay_out_bins(codes: Packed, rows: Rows, columns: NDArray[np.int32], space: BinSpace) -> int:
     """Fetch the codes, choose and clear the bins, and count the candidates that vary in the node."""
     size, extremes = len(rows), space.extremes
     stride = (size + WIDTH - 1) & -WIDTH
@@ -190,7 +190,7 @@ def _list_cuts(layout: NDArray[np.int32], labels: LaneTable, open_rows: int, spa
 
 @step
 def search_by_bins(
-    codes: NDArray[Any],
+    codes: Packed,
     rows: Rows,
     labels: LaneTable,
     node: Node,

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 from numba import int64
-from numpy.typing import NDArray
 
 from replication.compiled.intrinsics import popcount
 from replication.compiled.jit import inlined, step
-from replication.compiled.lane_memory import gather, load, store
+from replication.compiled.lane_memory import Packed, gather, load, store
 from replication.compiled.lanes import (
     WIDTH,
     as_bits,
@@ -36,7 +35,7 @@ def _append(eight: Any, chosen: Any, target: Rows, count: int) -> int:
 
 
 @step
-def partition(codes: NDArray[Any], rows: Rows, column: int, code: int, spare: Rows) -> tuple[int, int, int]:
+def partition(codes: Packed, rows: Rows, column: int, code: int, spare: Rows) -> tuple[int, int, int]:
     """Move rows up to `code` to the front, keeping their order. Returns how many, and the codes beside the cut."""
     size = len(rows)
     following = load(rows, size)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from replication.arrays import Floats
 from replication.compiled.intrinsics import copy_into, prefetch
 from replication.compiled.jit import inlined, step
-from replication.compiled.lane_memory import gather, load
+from replication.compiled.lane_memory import Packed, gather, load, new_packed
 from replication.compiled.lanes import doubles, lane_numbers, where
 from replication.compiled.sorting import Rows
 
@@ -26,7 +26,7 @@ _AHEAD = 24
 class Data(NamedTuple):
     """What row numbers point into."""
 
-    codes: NDArray[Any]
+    codes: Packed
     """Rows by columns: 0 for a missing value, otherwise the rank from 1."""
     observations: Floats
     """The model's variables and then, if `weighted`, the sample weight. Side by side, they share a cache line."""
@@ -59,12 +59,11 @@ def eight_weights(data: Data, eight: Any, times: Any) -> Any:
     return doubles(times)
 
 
-def new_arena(codes: NDArray[Any], observations: Floats, weighted: bool) -> Data:
+def new_arena(codes: Packed, observations: Floats, weighted: bool) -> Data:
     """Room for the copies that `move_together` makes along one path down a tree."""
     rows = min(len(codes) // (_THINNING - 1), _MOST_ARENA_BYTES // (codes[0].nbytes + observations[0].nbytes))
-    return Data(
-        np.empty_like(codes[:rows]), np.empty_like(observations[:rows]), weighted, np.empty(rows, np.uint8)
-    )
+    room = new_packed(*codes[:rows].shape)
+    return Data(room, np.empty_like(observations[:rows]), weighted, np.empty(rows, np.uint8))
 
 
 @inlined

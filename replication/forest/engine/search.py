@@ -1,13 +1,11 @@
 """Choosing a node's split: label its rows, draw candidates, and search them eight at a time."""
 
-from typing import Any
-
 import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
 from replication.compiled.jit import inlined
-from replication.compiled.lane_memory import gather, keep_rolled, load, store
+from replication.compiled.lane_memory import Packed, gather, keep_rolled, load, store
 from replication.compiled.lanes import WIDTH, filled, floats
 from replication.forest.engine.gains import LEAST_GAIN, UNDISCOUNTED, Split, summarise
 from replication.forest.engine.large_nodes import search_by_bins
@@ -38,7 +36,7 @@ def _list_candidates(
 
 @inlined
 def _best_split(
-    codes: NDArray[Any], rows: Rows, model: Model, count: int, least_gain: np.float32, work: Workspace
+    codes: Packed, rows: Rows, model: Model, count: int, least_gain: np.float32, work: Workspace
 ) -> Split:
     """Score the listed candidates, and find the best admissible split. Its candidate is -1 if there is none."""
     node = summarise(work.labels, len(rows), model)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from replication.compiled.intrinsics import trailing_zeros
 from replication.compiled.jit import inlined
-from replication.compiled.lane_memory import LaneTable, gather, load, new_table, store
+from replication.compiled.lane_memory import LaneTable, Packed, gather, load, new_table, store
 from replication.compiled.lanes import WIDTH, as_bits, filled, lane, larger, largest, smaller, where
 from replication.forest.engine.gains import Node, Split, better, gains
 from replication.forest.engine.rows import Rows
@@ -51,7 +51,7 @@ def _networks() -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
 
 @inlined
 def search_by_sorting(
-    codes: NDArray[Any], rows: Rows, labels: LaneTable, node: Node, columns: Any, space: SortSpace
+    codes: Packed, rows: Rows, labels: LaneTable, node: Node, columns: Any, space: SortSpace
 ) -> tuple[Any, Any]:
     """The best gain in each of eight columns, and the highest code that its split sends left."""
     keys, sums, size = space.keys, space.sums, len(rows)

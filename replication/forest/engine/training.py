@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replication.arrays import Floats, Indices
+from replication.compiled.lane_memory import new_packed
 from replication.compiled.threads import Workers
 from replication.forest.budget import count_distribution
 from replication.forest.engine.categories import describe_categories
@@ -20,7 +21,6 @@ from replication.stored.records import record
 
 _ROUNDING = 1e-9
 """Keeps a share of a count that should be whole from being rounded past it."""
-_MOST_NARROW_POSITION = 2 * np.iinfo(np.uint16).max + 1
 
 
 @record("plan")
@@ -83,9 +83,10 @@ class TrainingSet(NamedTuple):
         """`observed` are the model's variables, standardised. Forests with different `stream`s are independent."""
         twins = np.full(self.classes, -1, np.int32)
         twins[self.incomplete] = self.classes + np.arange(len(self.incomplete))
-        narrow = self.positions.max(initial=0) <= _MOST_NARROW_POSITION
-        codes = np.empty(self.positions.shape[::-1], np.uint16 if narrow else np.int32)
-        np.right_shift(self.positions.T, 1, out=codes, casting="unsafe")
+        narrowest = np.min_scalar_type(self.positions.max(initial=0) >> 1)
+        codes = new_packed(self.positions.shape[1], len(self.positions), narrowest.itemsize)
+        np.right_shift(self.positions.T, 1, out=codes.view(narrowest)[:, :, 0], casting="unsafe")
+        codes[:, list(self.categories)] = 0  # each tree writes its own codes in the lowest byte
         weighted = bool((self.rows.weight != 1).any())
         inputs = TreeInputs(
             codes,

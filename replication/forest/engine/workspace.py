@@ -1,12 +1,12 @@
 """What every tree reads, and the memory in which a thread grows its own."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from replication.arrays import Floats
-from replication.compiled.lane_memory import LaneTable, new_table
+from replication.compiled.lane_memory import LaneTable, Packed, new_table
 from replication.compiled.lanes import WIDTH
 from replication.forest.engine.categories import Categories
 from replication.forest.engine.gains import UNDISCOUNTED
@@ -17,7 +17,7 @@ from replication.forest.engine.small_nodes import SortSpace, new_sort_space
 
 
 class TreeInputs(NamedTuple):
-    codes: NDArray[Any]
+    codes: Packed
     observations: Floats
     weighted: bool
     """All three as in `Data`."""
@@ -61,7 +61,7 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(training: TreeInputs) -> Workspace:
-    rows, columns = training.codes.shape
+    rows, columns, _ = training.codes.shape
     return Workspace(
         new_arena(training.codes, training.observations, training.weighted),
         new_observed(rows),
