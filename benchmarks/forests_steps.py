@@ -1,4 +1,4 @@
-"""Time the honest forests' single steps beside grf's, and measure threads, the shortlist and Ctrl-C.
+"""Time the honest forests' single steps beside grf's, and measure threads and Ctrl-C.
 
 python benchmarks/forests_steps.py [--rscript PATH]
 """
@@ -21,7 +21,6 @@ from forests_worker import fit_and_predict
 from tabulate import tabulate
 
 from replication import CausalForest, RegressionForest
-from replication.studies.monte_carlo.replications import SHORTLIST
 
 STEP_SHAPES = [
     Shape(forest, "continuous", *sizes)
@@ -49,7 +48,7 @@ def seconds(step: Callable[[], Any]) -> float:
 def steps(shape: Shape, rscript: str | None) -> list[list[Any]]:
     data, causal = simulated(shape._replace(forest="causal")), shape.forest == "causal"
     X, targets = data["X"], [data["y"], data["w"]][: 1 + causal]
-    kind = CausalForest if causal else partial(RegressionForest, honest=True)
+    kind = partial(CausalForest, rules="grf") if causal else partial(RegressionForest, honest=True)
     forest = kind(n_estimators=shape.trees, n_jobs=1)
     ours = {
         "fit, with out-of-bag predictions": lambda: forest.fit(X, *targets).oob_prediction_,
@@ -83,17 +82,6 @@ def threads() -> list[list[Any]]:
     ]
 
 
-def shortlist() -> list[list[Any]]:
-    data = monte_carlo()
-
-    def run(**options: Any) -> None:
-        forest = CausalForest(rules="grf", n_jobs=1, **options)
-        forest.fit(data["X"], data["y"], data["w"], y_hat=data["y_hat"], w_hat=0.5).predict(data["queries"])
-
-    default, ours = seconds(run), seconds(partial(run, **SHORTLIST))
-    return [["shortlist, class sampling", ours, default], ["blend, class sampling", ours + default, default]]
-
-
 def interrupt() -> float:
     """Seconds from Ctrl-C to exit, in a fit of a million rows."""
     command = [sys.executable, "-c", LONG_FIT]
@@ -111,7 +99,7 @@ def main() -> None:
     )
     parser.add_argument("--rscript", default=shutil.which("Rscript"))
     rscript = parser.parse_args().rscript
-    lines = [*(line for shape in STEP_SHAPES for line in steps(shape, rscript)), *threads(), *shortlist()]
+    lines = [*(line for shape in STEP_SHAPES for line in steps(shape, rscript)), *threads()]
     rows = [[name, first, second, first and first / second] for name, first, second in lines]
     print(tabulate(rows, ["measurement", "first", "second", "ratio"], "github", ".3g", missingval="skipped"))
     print(f"\nFrom Ctrl-C to exit: {interrupt():.2f} s")

@@ -19,6 +19,8 @@ _LEAST_VARIANCE_SHARE = 0.1
 _TRIAL_TREES, _FIRST_TRIAL_STREAM = 30, 100
 _SIZE_STEP = 2.5
 _MOST_LEAVES = 4000
+_SIZE_ERRORS, _HETEROGENEITY_ERRORS = 0.5, 2.5
+"""The standard errors by which a loss must fall."""
 
 
 def scaled_trees(rows: int) -> int:
@@ -55,35 +57,40 @@ def best_node_size(
     """Try smaller and smaller leaves until the out-of-bag loss has twice failed to fall clearly.
 
     The loss is Σ(y − τ·w)² on the centred data. It takes its two factors from two small forests, so that their
-    own noise, which a full forest averages away, does not count. To steady it, y is drawn halfway to what the
-    `pilot` effects predict.
+    own noise, which a full forest averages away, does not count. Sizes are compared on a y that is drawn halfway to
+    what the `pilot` effects predict, which steadies it. If even the best does not clearly beat a constant effect,
+    leaves are as large as a split allows.
     """
     weight, growing_share = training.rows.weight, plan.sample_fraction * plan.growing_fraction
     y, w = (values - np.average(values, weights=weight) for values in observed)
-    y = (y + pilot * w) / 2
-    mean_effect, floor = (weight * y * w).sum() / (weight * w * w).sum(), least_variance(w, weight)
+    steadied, floor = (y + pilot * w) / 2, least_variance(w, weight)
+    constant = (weight * steadied * w).sum() / (weight * w * w).sum()
 
-    def errors(size: int, stream: int) -> Floats:
+    def effects(size: int, stream: int) -> Floats:
         trial = plan._replace(trees=_TRIAL_TREES, group_size=1, min_node_size=size)
         trees = training.grow(trial, CausalModel(size, plan.alpha, floor), observed, workers, stream)
         mass, y_sum, w_sum, products, squares = leaf_sums(trees, training.positions, True, workers).T
-        spread = squares * mass - w_sum * w_sum
-        effect = np.full(len(y), mean_effect)
-        np.divide(
-            products * mass - w_sum * y_sum, spread, out=effect, where=spread > floor * mass * mass / 10
+        spread, found = squares * mass - w_sum * w_sum, np.full(len(y), constant)
+        return np.divide(
+            products * mass - w_sum * y_sum, spread, out=found, where=spread > floor * mass * mass / 10
         )
-        return y - effect * w
+
+    def beats(new: Floats, old: Floats, outcome: Floats, errors: float) -> bool:
+        gains = weight * ((outcome - old * w).prod(axis=0) - (outcome - new * w).prod(axis=0))
+        return bool(gains.sum() > errors * np.linalg.norm(np.bincount(training.rows.units, gains)))
 
     smallest = max(1, int(growing_share * training.rows.used.sum() / (2 * _MOST_LEAVES)))
-    steps = int(math.log(max(growing_share * rarer_rows / (3 * smallest), 1), _SIZE_STEP))
-    sizes = [round(smallest * _SIZE_STEP**step) for step in range(steps, -1, -1)]
-    best, least = 0, None
+    largest = max(growing_share * rarer_rows / 3, smallest)
+    sizes = [
+        round(smallest * _SIZE_STEP**step)
+        for step in range(int(math.log(largest / smallest, _SIZE_STEP)), -1, -1)
+    ]
+    best, best_pair = 0, np.empty(0)
     for step, size in enumerate(sizes):
         if step > best + 2:
             break
-        losses = weight * errors(size, _FIRST_TRIAL_STREAM) * errors(size, _FIRST_TRIAL_STREAM + 1)
-        if least is None or 2 * (least - losses).sum() > np.linalg.norm(
-            np.bincount(training.rows.units, least - losses)
-        ):
-            best, least = step, losses
-    return sizes[best]
+        pair = np.array([effects(size, _FIRST_TRIAL_STREAM + half) for half in range(2)])
+        if step == 0 or beats(pair, best_pair, steadied, _SIZE_ERRORS):
+            best, best_pair = step, pair
+    varies = beats(best_pair, np.full((2, 1), constant), y, _HETEROGENEITY_ERRORS)
+    return sizes[best] if varies else int(largest)

@@ -53,7 +53,8 @@ class CausalForest(CentredForest, EffectInference):
         What the candidates are drawn from.
     shortlist : int
         If positive, each tree first tries every candidate at its root. Up to this many that do better than noise
-        would are then offered at every node, besides the random ones. It helps when few of many covariates matter.
+        would are then offered at every node, besides the random ones. To beat noise, a
+        split's χ² statistic must exceed 2 log(p) + 10. A shortlist replaces the adaptive offers.
     honest : bool
         Choose splits on one part of a tree's draw, and fill its leaves with the other.
     max_samples : float, optional

@@ -43,7 +43,11 @@ def projection(rows: Residuals, design: pd.DataFrame, target: str) -> pd.DataFra
 def calibration(rows: Residuals, predicted: Floats) -> pd.DataFrame:
     mean = rows.weight @ predicted
     design = pd.DataFrame({"mean": mean, "differential": predicted - mean})
-    return coefficient_table(identified_moments(rows, "overlap"), design, one_sided=True)
+    testable = design.loc[:, [mean != 0, np.ptp(predicted) > 0]]  # a constant is no evidence of heterogeneity
+    if testable.columns.empty:
+        raise ValueError("every predicted effect is zero, so there is nothing to calibrate")
+    table = coefficient_table(identified_moments(rows, "overlap"), testable, one_sided=True)
+    return table.reindex(design.columns).fillna({"p": 1.0})
 
 
 def coefficient_table(moments: Moments, design: pd.DataFrame, one_sided: bool = False) -> pd.DataFrame:

@@ -57,7 +57,8 @@ class CausalStack(StoredEstimator, EffectInference):
     Attributes
     ----------
     forest_ : CausalForest
-        The forest among the parts. The stack shares its `groups_`, `y_hat_` and `w_hat_`.
+        The forest among the parts, which has no standard errors of its own. The stack shares its `groups_`,
+        `y_hat_` and `w_hat_`.
     """
 
     def __init__(

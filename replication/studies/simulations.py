@@ -88,6 +88,11 @@ def check_refits(findings: Findings, found: Results, replicate: Replicate) -> No
         problem = ""
         try:
             again = replicate(number, found.settings, -1)
+            if "forest" in stored:  # a forest that only one of the two has cannot be compared
+                both = set(stored["forest"]) & set(again["forest"])
+                again, stored = (
+                    rows[rows["forest"].isin(both)].reset_index(drop=True) for rows in (again, stored)
+                )
             pd.testing.assert_frame_equal(again, stored, check_dtype=False, rtol=_RELATIVE, atol=_ABSOLUTE)
         except AssertionError:
             problem = "differs from what the code gives now"

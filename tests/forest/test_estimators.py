@@ -168,7 +168,7 @@ def test_noise_rarely_makes_a_shortlist_and_an_empty_one_changes_nothing():
 def test_default_budgets():
     assert [candidate_budget(None, p, grf=True) for p in (5, 48, 108, 258, 508)] == [5, 27, 31, 37, 43]
     assert [candidate_budget(None, p, grf=False) for p in (1, 19, 24)] == [1, 6, 8]
-    assert fit(np.column_stack([X, -X])).max_features_ == 10
+    assert fit(np.column_stack([X, -X]), settings={"rules": "grf"}).max_features_ == 10
 
 
 @kernel

@@ -39,6 +39,7 @@ def test_a_constant_effect_is_found_constant():
     stack = CausalStack(n_estimators=60, random_state=0).fit(X, y, w)
     assert np.ptp(stack.predict(X)) == 0
     assert stack.predict(X)[0] == pytest.approx(1, abs=0.2)
+    assert stack.calibration_test().loc["differential", "p"] == 1
     assert stack.forest_.min_node_size_ > 20
     assert stack.parts_.loc["stack"].tolist() == pytest.approx([0, 1])
 

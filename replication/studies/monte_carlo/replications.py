@@ -24,13 +24,13 @@ from replication.studies.monte_carlo.model import (
 )
 from replication.studies.simulations import Settings, write_batch
 
-SHORTLIST: dict[str, Any] = {"shortlist": 5, "max_features": 10, "honest_fraction": 0.7, "min_node_size": 7}
-SHORTLIST_SHARE = 0.75
-"""The shortlist forest's share of the blend."""
-
-# Both were chosen on other draws of the paper's design and of these three.
-_TUNING_DESIGNS = {"dense": dense_effect, "smooth": smooth_effect, "broad": broad_effect}
-_FURTHER_DESIGNS = _TUNING_DESIGNS | {"decaying": decaying_effect, "softplus": softplus_effect}
+_FURTHER_DESIGNS = {
+    "dense": dense_effect,
+    "smooth": smooth_effect,
+    "broad": broad_effect,
+    "decaying": decaying_effect,
+    "softplus": softplus_effect,
+}
 _FURTHER_COLUMNS = 100
 _FURTHER_EVERY = 4
 _INTERVAL_ROWS = 3_000
@@ -83,23 +83,28 @@ class Replication(NamedTuple):
             yield _row("paper", columns, "columns", draw, usual)
         reseeded = self._fit(draw, pair[0], sampling="columns", stream=2)
         yield _row("paper", widest, "seed", draw, [usual[0], reseeded])
-        yield from self._class_rows("paper", widest, draw, pair)
+        yield self._class_row("paper", widest, draw, pair)
 
         if (self.number - 1) % _FURTHER_EVERY == 0:
+            yield self._adaptive_row("paper", widest, draw, pair)
             for stream, (design, effect) in enumerate(_FURTHER_DESIGNS.items(), start=3):
                 sizes = settings.training, min(settings.evaluation, _INTERVAL_ROWS), _FURTHER_COLUMNS
                 draw = draw_experiment(self.settings.generator(self.number, stream), *sizes, effect)
-                yield from self._class_rows(design, _FURTHER_COLUMNS, draw, [draw.covariates])
+                yield self._class_row(design, _FURTHER_COLUMNS, draw, [draw.covariates])
+                yield self._adaptive_row(design, _FURTHER_COLUMNS, draw, [draw.covariates])
 
-    def _class_rows(
-        self, design: str, columns: int, draw: Draw, matrices: list[Floats]
-    ) -> Iterator[dict[str, Any]]:
-        """The paper's remedy, certified on the evaluation rows too, and then ours, which does without them."""
-        classes = [self._fit(draw, X, certify=True, intervals=X is matrices[0]) for X in matrices]
-        yield _row(design, columns, "classes", draw, classes)
-        shortlists = [self._fit(draw, X, intervals=X is matrices[0], **SHORTLIST) for X in matrices]
-        yield _row(design, columns, "shortlist", draw, shortlists)
-        yield _row(design, columns, "blend", draw, list(map(_blend, shortlists, classes)))
+    def _class_row(self, design: str, columns: int, draw: Draw, matrices: list[Floats]) -> dict[str, Any]:
+        """The paper's remedy, certified on the evaluation rows too."""
+        fits = [self._fit(draw, X, certify=True, intervals=X is matrices[0]) for X in matrices]
+        return _row(design, columns, "classes", draw, fits)
+
+    def _adaptive_row(self, design: str, columns: int, draw: Draw, matrices: list[Floats]) -> dict[str, Any]:
+        """The default forest, which does without them."""
+        fits = [
+            self._fit(draw, X, intervals=X is matrices[0], rules="adaptive", n_estimators=None)
+            for X in matrices
+        ]
+        return _row(design, columns, "adaptive", draw, fits)
 
     def _fit(
         self,
@@ -112,20 +117,12 @@ class Replication(NamedTuple):
     ) -> Predicted:
         training, evaluation = np.split(X, [self.settings.training])
         seed = int(self.settings.generator(self.number, stream).integers(2**32))
-        forest = CausalForest(
-            rules="grf", n_estimators=self.settings.trees, n_jobs=self.threads, random_state=seed, **options
-        )
+        options = {"rules": "grf", "n_estimators": self.settings.trees} | options
+        forest = CausalForest(n_jobs=self.threads, random_state=seed, **options)
         oracle = {"y_hat": draw.expected_outcome, "w_hat": 0.5}
         forest.fit(training, draw.outcome, draw.treatment, **oracle, certify=evaluation if certify else None)
         errors = forest.predict(evaluation[:_INTERVAL_ROWS], return_std=True)[1] if intervals else np.empty(0)
         return Predicted(forest.predict(evaluation), errors)
-
-
-def _blend(shortlist: Predicted, classes: Predicted) -> Predicted:
-    """The blended standard error is an upper bound: it takes the two forests as perfectly correlated."""
-    return Predicted(
-        *(SHORTLIST_SHARE * a + (1 - SHORTLIST_SHARE) * b for a, b in zip(shortlist, classes, strict=True))
-    )
 
 
 def _row(design: str, columns: int, forest: str, draw: Draw, fits: list[Predicted]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from replication.rendering.tables import MISSING_CELL, Table
 from replication.studies.exhibits import Exhibits, TableExhibit, save_exhibits
 from replication.studies.monte_carlo.summary import (
     CELL,
-    INVARIANT_FORESTS,
+    COLUMN_FORESTS,
     beside_paper,
     has_papers_design,
     printed,
@@ -25,7 +25,7 @@ from replication.studies.monte_carlo.summary import (
 from replication.studies.shipped import locate
 from replication.studies.simulations import Results, read_results
 
-_FORESTS = {"classes": "Class sampling", "shortlist": "Shortlist", "blend": "Blend"}
+_CLASSES = "Class sampling"
 _COMPARISONS = {
     "columns": "representation change",
     "seed": "forest-seed change",
@@ -42,6 +42,8 @@ class Cells:
         self.note = _ERRORS.format(results.replications)
         self.dimensions = sorted(results.settings.dimensions)
         self.comparable = has_papers_design(results)
+        forests = [name for name in self.summary["forest"].unique() if name not in COLUMN_FORESTS]
+        self.remedies = {name: _CLASSES if name == "classes" else name.capitalize() for name in forests}
         self.values = self.summary
         if self.comparable:
             paper = beside_paper(self.summary, DATA / "published")[[*CELL, "paper", "paper_se", "agrees"]]
@@ -77,7 +79,7 @@ def exhibits(folder: Path) -> Exhibits:
     parts = [
         values[papers & values["measure"].str.startswith("sr_")],
         values[papers & values["measure"].str.match("mse|regret") & (values["forest"] != "seed")],
-        cells.summary[cells.summary["forest"].isin(INVARIANT_FORESTS)],
+        cells.summary[cells.summary["forest"].isin(cells.remedies)],
     ]
     return {
         folder / "table1": TableExhibit(_table1(cells), parts[0]),
@@ -122,7 +124,7 @@ def _table2(cells: Cells) -> Table:
     forests = [(p, "columns", h, f"Encodings of X{h}") for p in cells.dimensions for h in (1, 2)]
     rows = [
         {"p": p, "Forest": label} | cells.both(p, forest, {"MSE": f"mse_{h}", "Regret": f"regret_{h}"})
-        for p, forest, h, label in [*forests, (cells.dimensions[-1], "classes", 1, _FORESTS["classes"])]
+        for p, forest, h, label in [*forests, (cells.dimensions[-1], "classes", 1, _CLASSES)]
     ]
     return Table("Table 2. CATE accuracy and treatment-rule regret", {"": pd.DataFrame(rows)}, cells.note, 2)
 
@@ -138,18 +140,17 @@ def _remedies(cells: Cells) -> Table:
     }
     by_design = {}
     coverage = cells.summary.query("measure == 'coverage'").drop_duplicates("design")
-    for design, p, count in coverage[["design", "columns", "replications"]].itertuples(index=False):
+    for design, p in coverage[["design", "columns"]].itertuples(index=False):
         rows = [
             {"Forest": label}
             | {name: cells.ours(p, forest, measure, design) for name, measure in measures.items()}
-            for forest, label in _FORESTS.items()
+            for forest, label in cells.remedies.items()
         ]
         name = "The paper's design" if design == "paper" else f"A {design} effect"
-        by_design[f"{name}, p = {p}, {count} replications"] = pd.DataFrame(rows)
+        by_design[f"{name}, p = {p}"] = pd.DataFrame(rows)
     notes = (
-        "Not in the paper. A shortlist tree tries every class at its root, and keeps offering up to five that beat "
-        "noise. The blend is three parts shortlist forest to one part class-sampled forest. Both were tuned on other "
-        "draws of the first four designs; the decaying and softplus effects were held out. Changes are paired, "
+        "Not in the paper. The adaptive forest is CausalForest at its defaults, which fits its offers and its leaves "
+        "to the data. It, and every design but the paper's, is run in every fourth replication. Changes are paired, "
         "against class sampling. Coverage is that of pointwise 95% intervals. Monte Carlo standard errors are in "
         "parentheses."
     )
@@ -208,8 +209,8 @@ def _losses(cells: Cells) -> Figure:
     p = cells.dimensions[-1]
     points = [("columns", h, f"Encodings of X{h}", colour) for h, colour in ((1, ORANGE), (2, PINK))]
     points += [
-        (forest, 1, _FORESTS[forest], colour)
-        for forest, colour in zip(_FORESTS, (BLUE, SKY, GREEN), strict=True)
+        (forest, 1, label, colour)
+        for (forest, label), colour in zip(cells.remedies.items(), (BLUE, GREEN, SKY), strict=False)
     ]
     published = []
     for forest, h, label, colour in points:

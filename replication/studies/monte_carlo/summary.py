@@ -9,7 +9,8 @@ from replication.frames import read_frame
 from replication.studies.simulations import Results
 
 CELL = ["design", "columns", "forest", "measure"]
-INVARIANT_FORESTS = ["classes", "shortlist", "blend"]
+COLUMN_FORESTS = ["columns", "seed"]
+"""All other forests depend on classes alone."""
 STANDARD_ERRORS = 3
 """A cell agrees within this many standard errors of the difference between our mean and the paper's."""
 
@@ -21,7 +22,7 @@ def summarise(replications: pd.DataFrame) -> pd.DataFrame:
     for loss in ("mse", "regret"):
         losses = replications[f"{loss}_1"]
         baseline = losses.where(forest == "classes").groupby(draw).transform("max")
-        changes[f"{loss}_change"] = (losses - baseline).where(forest.isin(INVARIANT_FORESTS[1:]))
+        changes[f"{loss}_change"] = (losses - baseline).where(~forest.isin([*COLUMN_FORESTS, "classes"]))
     long = replications.assign(**changes).melt(["replication", *CELL[:3]], var_name="measure").dropna()
     return (
         long.groupby(CELL, sort=False)["value"].agg(mean="mean", se="sem", replications="size").reset_index()

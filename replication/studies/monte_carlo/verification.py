@@ -4,7 +4,7 @@ from pathlib import Path
 
 from replication.studies.checks import Check, Findings
 from replication.studies.monte_carlo.summary import (
-    INVARIANT_FORESTS,
+    COLUMN_FORESTS,
     STANDARD_ERRORS,
     beside_paper,
     has_papers_design,
@@ -24,9 +24,11 @@ def verify(results: Path, data: Path, refit: bool = False) -> Findings:
     found = open_results(findings, "monte_carlo", _COLUMNS, results, data)
     if found is None:
         return findings
-    for forest in INVARIANT_FORESTS:
+    for forest in dict.fromkeys(
+        ["classes", *found.table["forest"][~found.table["forest"].isin(COLUMN_FORESTS)]]
+    ):
         gaps = found.table.query("design == 'paper' and forest == @forest")["largest_gap"]
-        identical = len(gaps) == found.replications and (gaps == 0).all()
+        identical = len(gaps) >= (found.replications if forest == "classes" else 1) and (gaps == 0).all()
         findings.require("Invariance", forest, identical, "is not identical under both representations")
     if has_papers_design(found):
         for cell in beside_paper(summarise(found.table), data / "published").itertuples():
