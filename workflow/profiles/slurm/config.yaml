@@ -1,5 +1,5 @@
 # snakemake --profile workflow/profiles/slurm monte_carlo
-# docs/clusters.md has the measurements behind these requests. They are for the default settings.
+# docs/replication.md has the measurements behind these requests. They are for the default settings.
 executor: slurm
 jobs: 50
 latency-wait: 30
