@@ -29,6 +29,8 @@ from replication.rendering.tables import Table
 from replication.wording import significant
 
 _GROUP_STREAM = 5
+CLEAR_GAP = 0.02
+"""Of the predictions' range. Groups that lie so far apart were not told apart by noise."""
 TARGETS = {
     "all": "all rows",
     "treated": "the treated",
@@ -137,11 +139,9 @@ class Analysis:
         """Groups of the used rows that are ranges of the held-out predictions were made from these."""
         for predicted in self._held_out_effects().T:
             ranges = pd.Series(predicted).groupby(codes).agg(["min", "max"]).sort_values("min").to_numpy()
-            if (
-                len(ranges) > 1
-                and (ranges[1:, 0] > ranges[:-1, 1]).all()
-                and not self._follow_a_covariate(codes)
-            ):
+            gaps = ranges[1:, 0] - ranges[:-1, 1]
+            tight = len(gaps) and 0 < gaps.min() < CLEAR_GAP * np.ptp(predicted)
+            if tight and not self._follow_a_covariate(codes):
                 raise ValueError(
                     f"{argument} follows this estimator's own predictions for its training rows, and would find "
                     "heterogeneity in noise. Call group_effects() without by"

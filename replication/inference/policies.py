@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Indices, Mask
-from replication.inference.analysis import Analysis
+from replication.inference.analysis import CLEAR_GAP, Analysis
 from replication.inference.estimate import Estimate
 from replication.inference.grouping import dealt_blocks
 from replication.inference.residuals import ONE_TREATMENT
@@ -160,8 +160,9 @@ class PolicyAnalysis(Analysis):
     def _refuse_own_rule(self, chosen: Indices, costs: Floats, sign: int) -> None:
         used = self._sampled()[0].used
         for predicted in (self.oob_prediction_, self._in_sample_prediction()) if np.ptp(chosen) else ():
-            best = (sign * np.column_stack([np.zeros(len(used)), predicted])[used] - costs).argmax(axis=1)
-            if (best == chosen).all() and not self._follow_a_covariate(chosen):
+            gains = sign * np.column_stack([np.zeros(len(used)), predicted])[used] - costs
+            tight = np.diff(np.sort(gains))[:, -1].min() < CLEAR_GAP * np.ptp(gains) / 2
+            if tight and (gains.argmax(axis=1) == chosen).all() and not self._follow_a_covariate(chosen):
                 raise ValueError(
                     "policy follows this estimator's own predictions for its training rows, so its value would be "
                     "overstated. Pass a PolicyTree, or actions that were learned from other rows"

@@ -11,7 +11,7 @@ from replication.compiled.threads import Workers
 from replication.policy.sweep import SPLIT_COST, Whole, raise_to_best_split
 from replication.stored.records import record
 
-MOST_STEPS = 3e11
+MOST_STEPS = 6e10
 """Of the search for two levels. A core takes about a quarter of an hour for so many."""
 
 

@@ -86,6 +86,7 @@ def test_anothers_report_is_not_overwritten(tmp_path, capsys):
     assert run(tmp_path, "binary") == 2 and "did not write" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_plots_draw_the_numbers_on_the_axes_given():
     forest = CausalForest(n_estimators=40, random_state=0).fit(DATA, NOISE + OFFERED * NORTH, OFFERED)
     found, rate, before = forest.group_effects(HOSTILE), forest.rate(NORTH), dict(rcParams)

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replication import CausalForest, InstrumentalForest, RegressionForest
+from replication import CausalForest, InstrumentalForest, MultiArmForest, PolicyTree, RegressionForest
 from replication.project import ROOT
 from tests.forest.samples import experiment
 
@@ -95,6 +95,24 @@ def test_column_sampling_is_not_invariant(kind, covariates):
     predictions = everything_reported(kind, X, sampling="columns")[0]
     assert everything_reported(kind, covariates, sampling="columns")[0] != predictions
     assert everything_reported(kind, covariates)[0] == everything_reported(kind, X)[0]
+
+
+def arms_and_rule(covariates, threads):
+    forest = MultiArmForest(n_estimators=40, n_jobs=threads, random_state=3)
+    forest.fit(covariates[:FITTED], Y[:FITTED], (W + TAKEN * (np.arange(len(W)) % 2))[:FITTED])
+    tree = PolicyTree(n_jobs=threads).fit(covariates[:FITTED], forest.rewards())
+    reported = [
+        *forest.predict(covariates, return_std=True),
+        forest.average_effect(),
+        tree.predict(covariates),
+    ]
+    return [np.asarray(part).tobytes() for part in reported]
+
+
+@settings(max_examples=3, deadline=None, derandomize=True)
+@given(representations(), st.integers(1, 4))
+def test_encodings_and_threads_change_no_arm_and_no_rule(covariates, threads):
+    assert arms_and_rule(covariates, threads) == arms_and_rule(X, 1)
 
 
 @pytest.mark.parametrize("scale", [1e-150, 1e-3, -7.0, 1e150])

@@ -73,6 +73,7 @@ def test_groups_subsets_and_projections_find_the_truth_and_agree(kind):
     assert "north" in groups.to_latex() and "Std. error" in model.summary()._repr_html_()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_redundant_columns_change_no_bit(kind):
     wider = X[["region", "wage"]].assign(young=-(X["age"] ** 2), old=OLD, cube=X["wage"] ** 3, one=1)
@@ -107,6 +108,7 @@ def test_a_profile_is_in_the_users_units():
         np.testing.assert_allclose(found.profile.loc[name], expected[name].groupby(found.groups).mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["causal", "instrumental", "arms"])
 def test_predicted_groups_are_ranked_by_other_rows(kind):
     found = fitted(kind).group_effects(n_groups=3)
@@ -213,6 +215,14 @@ def test_a_fixed_rule_is_judged_on_all_rows():
     assert forest.policy_value(["control"] * ROWS).table["estimate"].tolist() == pytest.approx(
         [0, -forest.scores().mean()]
     )
+
+
+def test_a_group_that_really_differs_is_not_taken_for_one_cut_from_predictions():
+    members = NORTH & OLD
+    forest = CausalForest(**SMALL).fit(X, NOISE + 9 * W * members, W)
+    assert ((forest.oob_prediction_ > 4.5) == members).all()
+    assert forest.average_effect(subset=members).estimate == pytest.approx(9, abs=0.3)
+    assert forest.policy_value(members, cost=4.5).estimate == pytest.approx(4.5 * members.mean(), abs=0.1)
 
 
 REFUSED = {
