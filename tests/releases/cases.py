@@ -12,7 +12,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from replication import AutoDML, CausalForest, PaperForest, RegressionForest, SplitClasses
+from replication import (
+    AutoDML,
+    CausalForest,
+    CausalStack,
+    InstrumentalForest,
+    MultiArmForest,
+    PaperForest,
+    PolicyTree,
+    RegressionForest,
+    SplitClasses,
+)
 
 
 def data():
@@ -46,6 +56,12 @@ def fits():
         "causal": CausalForest(**settings).fit(X, y, w, sample_weight=weight, clusters=clusters),
         "dose": CausalForest(shortlist=2, **settings).fit(X, y, w + weight),
         "debiased": AutoDML(n_estimators=10, random_state=1).fit(X, y, w, clusters=clusters),
+        "stack": CausalStack(**settings).fit(X, y + w * X["age"] / 8, w),
+        "instrumental": InstrumentalForest(**settings).fit(X, y, w * (weight < 1.4), w),
+        "arms": MultiArmForest(**settings).fit(
+            X, y, np.where(w, "full", np.where(weight < 1, "half", "none"))
+        ),
+        "policy": PolicyTree().fit(X, np.column_stack([y, 2 + w])),
         "paper": PaperForest(n_estimators=3, random_state=1).fit(X[["age", "agesq"]], y),
     }
 
@@ -54,6 +70,10 @@ def answers(name, model):
     X, _, _, new, _, _ = data()
     if name == "classes":
         return {"ranks": model.transform(new), "groups": np.array(str(model.groups_))}
+    if name == "policy":
+        return {"actions": model.predict(new)}
+    if name in ("stack", "instrumental", "arms"):
+        return {"predictions": model.predict(new, return_std=True), "summary": np.array(str(model.summary()))}
     if name == "paper":
         return {"predictions": model.predict(new[["age", "agesq"]]), "stray": model.stray_rows_}
     if name == "debiased":

@@ -11,22 +11,31 @@ import replication
 from replication.cli.main import main
 from tests.releases.cases import answers
 
-NAMES = ["classes", "breiman", "honest", "causal", "dose", "debiased", "paper"]
+FIRST = ["classes", "breiman", "honest", "causal", "dose", "debiased", "paper"]
+NAMES = {"0.2.0": FIRST, "0.3.0": [*FIRST, "stack", "instrumental", "arms", "policy"]}
 
 
-@pytest.fixture(
-    scope="module", params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name
-)
-def release(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(request.param) as archive:
-        archive.extractall(folder, filter="data")
+@pytest.fixture(scope="module")
+def releases(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("releases")
+    for version in NAMES:
+        with tarfile.open(Path(__file__).with_name(f"{version}.tar.xz")) as archive:
+            archive.extractall(folder / version, filter="data")
     return folder
 
 
+@pytest.fixture
+def release(releases):
+    """The archive that also holds results and examples."""
+    return releases / "0.2.0"
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", NAMES)
-def test_a_stored_estimator_gives_the_same_answers(release, name):
+@pytest.mark.parametrize(
+    ("version", "name"), [(version, name) for version in NAMES for name in NAMES[version]]
+)
+def test_a_stored_estimator_gives_the_same_answers(releases, version, name):
+    release = releases / version
     opened = pickle.loads((release / f"{name}.pickle").read_bytes())
     for model in (opened, pickle.loads(pickle.dumps(opened))):
         found, stored = answers(name, model), np.load(release / f"{name}.npz")

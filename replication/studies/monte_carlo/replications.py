@@ -117,8 +117,8 @@ class Replication(NamedTuple):
     ) -> Predicted:
         training, evaluation = np.split(X, [self.settings.training])
         seed = int(self.settings.generator(self.number, stream).integers(2**32))
-        options = {"rules": "grf", "n_estimators": self.settings.trees} | options
-        forest = CausalForest(n_jobs=self.threads, random_state=seed, **options)
+        settings: dict[str, Any] = {"rules": "grf", "n_estimators": self.settings.trees, **options}
+        forest = CausalForest(n_jobs=self.threads, random_state=seed, **settings)
         oracle = {"y_hat": draw.expected_outcome, "w_hat": 0.5}
         forest.fit(training, draw.outcome, draw.treatment, **oracle, certify=evaluation if certify else None)
         errors = forest.predict(evaluation[:_INTERVAL_ROWS], return_std=True)[1] if intervals else np.empty(0)
