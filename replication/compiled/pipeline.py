@@ -3,14 +3,20 @@
 numba optimises each function together with all that it calls, and makes machine code of it. A function nested six
 deep is so compiled seven times, although only the outermost copy ever runs. Here that copy is the only one.
 
-This overrides private methods of numba's `JITCodeLibrary`, so try it on each new version of numba.
+This leans on numba's private `JITCodeLibrary` and `BaseFunction`, so try it on each new version of numba.
 """
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.types.functions import BaseFunction
+
+from replication.compiled.lanes import Lanes
 
 
 class _Unfinished(JITCodeLibrary):
@@ -44,20 +50,45 @@ def _callees_first(library: Any, found: dict[Any, None]) -> dict[Any, None]:
     return found
 
 
+_find_signature = BaseFunction.get_call_type
+_signatures: dict[Any, Any] = {}
+
+
+def _remembered_signature(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+    """numba tries all its definitions of `+` or `[]` in turn, each time that it meets one."""
+    key = function, tuple(arguments), tuple(dict(keywords).items())
+    found = _signatures.get(key) or _find_signature(function, context, arguments, keywords)
+    # What returns an array must be compiled for each caller, with or without reference counts.
+    if isinstance(found.return_type, types.Number | types.Boolean | types.NoneType | Lanes):
+        _signatures[key] = found
+    return found
+
+
+@contextmanager
+def _without_repeated_work() -> Iterator[None]:
+    """Remember signatures, and do not search the compiler's millions of live objects for garbage.
+
+    numba compiles under one lock, so no one else's function is compiled meanwhile.
+    """
+    finder, collecting = BaseFunction.get_call_type, gc.isenabled()
+    BaseFunction.get_call_type = _remembered_signature
+    gc.disable()
+    try:
+        yield
+    finally:
+        BaseFunction.get_call_type = finder
+        if collecting:
+            gc.enable()
+
+
 class KernelCompiler(Compiler):
     library = JITCodeLibrary
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        # Compiling makes millions of objects that stay alive, and searching them for garbage takes a sixth of it.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with _without_repeated_work():
             return super().compile_extra(function)
-        finally:
-            if collecting:
-                gc.enable()
 
 
 class CalleeCompiler(KernelCompiler):
