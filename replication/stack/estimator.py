@@ -23,7 +23,7 @@ from replication.stack.parts import STYLES, fit_members
 from replication.stored.estimator import StoredEstimator
 from replication.stored.records import record
 
-_SPREAD_FACTOR, _DISAGREEMENT_FACTOR = 1.5, 0.5
+_SPREAD_FACTOR, _DISAGREEMENT_FACTOR = 1.0, 0.3
 _TYPICAL_ROWS, _BLOCK_ROWS = 2_000, 65_536
 _LENT = ("groups_", "coarsenings_", "n_features_in_", "feature_names_in_", "y_hat_", "w_hat_")
 
