@@ -39,7 +39,7 @@ def main(learner: str, folder: Path, columns: int, trees: int, threads: int) -> 
     present = [name for name in ("X", "queries", "y", "w", "y_hat") if (folder / name).exists()]
     data: dict[str, Any] = {name: np.fromfile(folder / name) for name in present}
     data |= {name: data[name].reshape(-1, columns) for name in ("X", "queries")}
-    fit_and_predict(learner, {name: values[:300] for name, values in data.items()}, 2, threads)
+    fit_and_predict(learner, {name: values[:300] for name, values in data.items()}, 50, threads)
     start = time.perf_counter()
     predictions = fit_and_predict(learner, data, trees, threads)
     seconds = time.perf_counter() - start
