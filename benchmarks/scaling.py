@@ -38,7 +38,7 @@ class Task(NamedTuple):
 TASKS = {
     "SplitClasses": Task(lambda data, _: SplitClasses().fit_transform(data["X"])),
     "CausalForest": Task(
-        lambda data, trees: CausalForest(n_estimators=trees, **ONE_THREAD).fit(
+        lambda data, trees: CausalForest(rules="grf", n_estimators=trees, **ONE_THREAD).fit(
             data["X"], data["y"], data["w"], y_hat=0, w_hat=0.5
         ),
         8,

@@ -68,6 +68,7 @@ def test_the_permutation_test_is_scipys_for_a_difference_in_means():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seeds", "tests"), [(5, 200), (10, 30)])
 def test_the_permutation_test_holds_its_size_when_only_seeds_differ(seeds, tests):
     frame = table(60)
