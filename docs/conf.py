@@ -10,7 +10,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme, html_show_copyright = "furo", False
 myst_heading_anchors = 3
 default_role = "literal"
-napoleon_use_ivar = True
+napoleon_use_ivar = strip_signature_backslash = True  # the second keeps the underscore of `groups_`
 autodoc_typehints, autodoc_member_order = "none", "bysource"
 autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,object"}
 
