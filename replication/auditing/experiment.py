@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from replication.arrays import sign_changes
-from replication.auditing.learners import Fitted, Learner, Task
+from replication.auditing.learners import AuditedLearner, Fitted, Task
 from replication.auditing.measures import compare_with_seeds, mean_distance, pairwise
 from replication.auditing.redundancy import Redundancy
 from replication.auditing.tables import chosen_variants, variant_table
@@ -29,7 +29,7 @@ class Experiment(NamedTuple):
 
 
 def run_experiment(
-    learner: Learner,
+    learner: AuditedLearner,
     task: Task,
     redundancy: Redundancy,
     seeds: int,

@@ -41,7 +41,7 @@ class Task(NamedTuple):
     threads: int
 
 
-class Learner:
+class AuditedLearner:
     """Subclasses are made from the user's `estimator` and a `Task`."""
 
     description: str
@@ -60,7 +60,7 @@ class Learner:
         raise NotImplementedError
 
 
-class OwnForest(Learner):
+class OwnForest(AuditedLearner):
     most_rows, sets_mtry, prefer = 10_000, True, "threads"
     grf: bool
     rows_a_tree: float
@@ -71,7 +71,7 @@ class OwnForest(Learner):
         return {"columns": width, "mtry": budget, "access_depth_index": index}
 
 
-class CrossFitted(Learner):
+class CrossFitted(AuditedLearner):
     """Auto-DML's contrasts, with the folds and α of one class-sampled fit."""
 
     held_fixed, default_trees = "folds and Riesz representer", 500
@@ -145,7 +145,7 @@ class CausalLearner(OwnForest):
         return Fitted(average, forest.oob_prediction_)
 
 
-class FunctionLearner(Learner):
+class FunctionLearner(AuditedLearner):
     """The average is the plain mean of the target rows' effects, and has no standard error."""
 
     def __init__(self, estimator: Any, task: Task) -> None:
@@ -171,7 +171,7 @@ class FunctionLearner(Learner):
 
 
 def learner_kind(estimator: Any) -> Any:
-    """The subclass of `Learner` for a user's `estimator`."""
+    """The subclass of `AuditedLearner` for a user's `estimator`."""
     if isinstance(estimator, str) and estimator in ("dml", "causal-forest"):
         return DebiasedLearner if estimator == "dml" else CausalLearner
     if isinstance(estimator, list | tuple):

@@ -16,7 +16,7 @@ from replication.inputs.table import Variables, split_table
 from replication.inputs.treatment import is_binary
 from replication.rendering.summary import Summary
 from replication.reporting.choice import choose_estimator
-from replication.reporting.findings import Findings
+from replication.reporting.findings import EffectFindings
 from replication.reporting.output import FILES, write_findings
 
 Step = tuple[str, Callable[[], None]]
@@ -40,7 +40,7 @@ def estimate_effects(options: argparse.Namespace) -> None:
         binary=False,
     )
     settings = {"n_estimators": options.trees, "n_jobs": options.cores, "random_state": options.seed}
-    found = Findings(
+    found = EffectFindings(
         sample, names, choose_estimator(sample, names, options.baseline, **settings, verbose=False)
     )
     by, rule_on = (
@@ -69,7 +69,7 @@ def estimate_effects(options: argparse.Namespace) -> None:
     print(Summary([*found.sentences, *notes, f"Report: {options.out / 'report.html'}"]))
 
 
-def _attempt(found: Findings, label: str, step: Callable[[], None]) -> None:
+def _attempt(found: EffectFindings, label: str, step: Callable[[], None]) -> None:
     """A part that these data cannot support leaves the others standing."""
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always", UserWarning)
@@ -83,7 +83,7 @@ def _attempt(found: Findings, label: str, step: Callable[[], None]) -> None:
 
 
 def _further_steps(
-    found: Findings, by: pd.DataFrame, rule_on: pd.DataFrame, options: argparse.Namespace
+    found: EffectFindings, by: pd.DataFrame, rule_on: pd.DataFrame, options: argparse.Namespace
 ) -> list[Step]:
     steps: list[Step] = [(f"Groups by {name}", partial(found.groups, column)) for name, column in by.items()]
     steps += [("Groups by prediction", found.groups), ("Important covariates", found.modifiers)]

@@ -6,7 +6,6 @@ import sys
 import warnings
 
 import pandas as pd
-from tabulate import tabulate
 
 from replication.auditing.class_tables import redundancy_tables
 from replication.auditing.findings import describe_redundancy, redundancy_as_dict
@@ -15,7 +14,7 @@ from replication.inputs.files.read_table import DECIMAL_MARKS, FileOptions, read
 from replication.inputs.missing_codes import once_blanked
 from replication.inputs.names import choose_columns
 from replication.inputs.screening import screen
-from replication.rendering.tables import Table
+from replication.rendering.summary import as_text
 
 
 def list_classes(options: argparse.Namespace) -> None:
@@ -28,7 +27,7 @@ def list_classes(options: argparse.Namespace) -> None:
         return
     print(
         "\n".join(dict.fromkeys([*overview, *describe_redundancy(redundancy), *notes, *left_out])),
-        *map(_as_text, redundancy_tables(redundancy)),
+        *map(as_text, redundancy_tables(redundancy)),
         sep="\n\n",
     )
 
@@ -73,10 +72,3 @@ def file_options(options: argparse.Namespace) -> FileOptions:
 def _read(options: argparse.Namespace) -> tuple[pd.DataFrame, list[str]]:
     roles = {role: vars(options).get(role) for role in ("outcome", "treatment", "instrument", "clusters")}
     return read_table(options.file, file_options(options), roles, options.covariates, options.exclude)
-
-
-def _as_text(table: Table) -> str:
-    (panel,) = table.panels.values()
-    aligned = ["left" if i < table.text_columns else "right" for i in range(panel.shape[1])]
-    body = tabulate(panel.to_numpy(), list(panel.columns), disable_numparse=True, colalign=aligned)
-    return "\n".join(filter(None, [table.title, body, table.notes]))

@@ -21,7 +21,7 @@ class Workers(NamedTuple):
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str) -> list[Result]:
         """`function` of each task, in order. It should spend its time in code that releases the GIL."""
-        from tqdm import tqdm  # the DAG's short jobs do without
+        from tqdm import tqdm  # slow to import, and not always needed
 
         pool = ThreadPoolExecutor(self.threads)
         try:

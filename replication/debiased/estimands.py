@@ -67,7 +67,7 @@ class LocalEffect(Estimand):
     def moments(
         self, scores: Columns, clusters: Indices | None = None, weight: Floats | float = 1.0
     ) -> Moments:
-        from replication.inference.instruments import ratio_moments  # the DAG's short jobs do without
+        from replication.inference.instruments import ratio_moments  # slow to import, and not always needed
 
         reduced = super().moments(scores, clusters, weight)
         return ratio_moments(reduced, reduced._replace(totals=weight * scores["uptake_psi"]))

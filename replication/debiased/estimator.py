@@ -13,7 +13,7 @@ from replication.debiased.diagnostics import measure_balance
 from replication.debiased.estimands import ESTIMANDS, Estimand
 from replication.debiased.outcomes import check_folds, random_folds
 from replication.debiased.representer import standardised
-from replication.debiased.results import DebiasedResults, Design
+from replication.debiased.results import DebiasedDesign, DebiasedResults
 from replication.debiased.stages import CrossFitting
 from replication.forest.budget import candidate_budget
 from replication.forest.engine.training import Plan, TrainingSet
@@ -183,7 +183,7 @@ class AutoDML(TrainingReader, DebiasedResults):
             pd.DataFrame({"repeat": repeat, "fold": split} | scores, frame.index)
             for repeat, (split, (scores, _)) in enumerate(zip(splits, repeats, strict=True), start=1)
         )
-        self._fitted = Design(
+        self._fitted = DebiasedDesign(
             whole, self.estimand, residuals.w_hat, known is not None, residuals.dose_variance
         )
         self._pool([solve_average(estimand.moments(scores, groups, design.weight)) for scores, _ in repeats])

@@ -26,7 +26,7 @@ from replication.wording import printable, significant
 
 
 @record("debiased design")
-class Design(NamedTuple):
+class DebiasedDesign(NamedTuple):
     training: TrainingSet
     estimand: str
     w_hat: Floats

@@ -32,7 +32,7 @@ class Estimate:
         if math.isinf(self.df):
             margin = NormalDist().inv_cdf(upper) * self.se
         else:
-            from scipy.special import stdtrit  # the DAG's short jobs do without
+            from scipy.special import stdtrit  # slow to import, and not always needed
 
             margin = float(stdtrit(self.df, upper)) * self.se
         return self.estimate - margin, self.estimate + margin

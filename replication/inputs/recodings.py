@@ -13,7 +13,7 @@ _FEWEST_ROWS = 5
 _LOG_ODDS = np.log(1e6)  # against an unrelated column fitting as well
 
 
-class Target:
+class SortedTarget:
     """The outcome or the treatment, sorted once for all columns."""
 
     def __init__(self, values: Floats) -> None:
@@ -31,7 +31,7 @@ class Target:
             return True
         observed = ~np.isnan(column)
         if len(column) / 2 < observed.sum() < len(column):  # a recoding with gaps of its own
-            return Target(self.values[observed]).is_recoded_as(column[observed], ordered)
+            return SortedTarget(self.values[observed]).is_recoded_as(column[observed], ordered)
         return ordered and self._is_patched_copy(column)
 
     def _is_patched_copy(self, column: Floats) -> bool:

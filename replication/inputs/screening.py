@@ -21,7 +21,7 @@ from replication.inputs.copies import copies_of
 from replication.inputs.covariates import read_covariates
 from replication.inputs.missing_codes import describe_codes, suspected_codes
 from replication.inputs.ordered_text import in_its_order
-from replication.inputs.recodings import Target
+from replication.inputs.recodings import SortedTarget
 from replication.wording import printable
 
 _FEWEST_IDENTIFIED = 20
@@ -56,7 +56,7 @@ def usable_columns(
     If the user has `chosen` these columns by name, identifiers in text and outright copies are errors, and other
     doubtful columns are kept. The result, like the targets, has only the given `rows`.
     """
-    sorted_targets = {role: Target(values) for role, values in targets.items()}
+    sorted_targets = {role: SortedTarget(values) for role, values in targets.items()}
     kept, left_out, remarks = {}, [], []
     for name, given in frame.items():
         column = plain(given)[rows]
@@ -116,7 +116,7 @@ def _is_whole(column: pd.Series) -> bool:
     return bool(np.isfinite(numbers).all() and (numbers == np.floor(numbers)).all())
 
 
-def _recoding(numbers: Floats, ordered: bool, targets: dict[str, Target]) -> _Problem | None:
+def _recoding(numbers: Floats, ordered: bool, targets: dict[str, SortedTarget]) -> _Problem | None:
     for role, target in targets.items():
         if (ordered or np.nanmax(numbers) == 1) and copies_of(target.values, [numbers]):
             return _Problem(f"is a copy of the {role}", overruled=False)

@@ -9,7 +9,7 @@ import pandas as pd
 from replication.classes.coding import Coding, Member
 from replication.classes.restoring import in_users_units, source_of
 from replication.inputs.covariates import Layout
-from replication.policy.search import Node
+from replication.policy.search import PolicyNode
 from replication.wording import printable
 
 OR_MISSING = " or missing"
@@ -46,7 +46,7 @@ class Branch(NamedTuple):
 
 
 def worded(
-    node: Node,
+    node: PolicyNode,
     actions: list[Any],
     coding: Coding,
     layout: Layout,

@@ -16,11 +16,11 @@ MOST_STEPS = 6e10
 
 
 @record("policy node")
-class Node(NamedTuple):
+class PolicyNode(NamedTuple):
     action: int
     """The best one for all of the node's rows."""
     rows: int
-    children: list["Node"]
+    children: list["PolicyNode"]
     """None, or the left and the right one."""
     label: int = -1
     threshold: int = 0
@@ -53,9 +53,9 @@ def whole_rewards(rewards: Floats) -> Whole:
     return np.ascontiguousarray(4 * np.rint(scaled).astype(np.int64).T)
 
 
-def grow(positions: NDArray[np.int32], rewards: Whole, depth: int, workers: Workers) -> Node:
+def grow(positions: NDArray[np.int32], rewards: Whole, depth: int, workers: Workers) -> PolicyNode:
     totals = rewards.sum(axis=1)
-    leaf = Node(int(totals.argmax()), rewards.shape[1], [])
+    leaf = PolicyNode(int(totals.argmax()), rewards.shape[1], [])
     candidates = _candidates(positions) if depth else []
     if not candidates:
         return leaf
@@ -73,7 +73,9 @@ def grow(positions: NDArray[np.int32], rewards: Whole, depth: int, workers: Work
         grow(positions.compress(side, axis=1), rewards.compress(side, axis=1), depth - 1, workers)
         for side in (left, ~left)
     ]
-    return Node(leaf.action, leaf.rows, children, label, int(positions[label, left].max()), missing_left)
+    return PolicyNode(
+        leaf.action, leaf.rows, children, label, int(positions[label, left].max()), missing_left
+    )
 
 
 def _candidates(positions: NDArray[np.int32]) -> list[Candidate]:
@@ -116,7 +118,7 @@ def _best_subtrees(order: Indices, ends: Indices, below: list[Candidate], reward
     return values
 
 
-def chosen_actions(node: Node, positions: NDArray[np.int32]) -> Indices:
+def chosen_actions(node: PolicyNode, positions: NDArray[np.int32]) -> Indices:
     actions = np.full(positions.shape[1], node.action)
     if node.children:
         left = node.goes_left(positions)

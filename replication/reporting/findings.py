@@ -39,7 +39,7 @@ class Drawing(NamedTuple):
 
 
 @dataclass
-class Findings:
+class EffectFindings:
     sample: Variables
     names: dict[str, str]
     choice: Choice

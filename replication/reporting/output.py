@@ -12,13 +12,13 @@ from replication.rendering.figures import as_png, panels
 from replication.rendering.page import Picture, Section, write_page
 from replication.rendering.summary import Summary
 from replication.rendering.tables import Table
-from replication.reporting.findings import Drawing, Findings
+from replication.reporting.findings import Drawing, EffectFindings
 
 FILES = ("summary.txt", "effects.csv", "tables.tex", "figures.pdf", "report.html")
 
 
 @rc_context()  # our style must not reach the figures that the user draws afterwards
-def write_findings(found: Findings, notes: list[str], folder: Path) -> None:
+def write_findings(found: EffectFindings, notes: list[str], folder: Path) -> None:
     """Nothing is written until all is computed."""
     document, effects, sections = BytesIO(), found.row_effects(), [Section("Findings", [*found.sentences])]
     with PdfPages(document, metadata={"CreationDate": None}) as pages:

@@ -24,7 +24,7 @@ _SEPARATORS = [",", ";", "\t", "|", " "]
 _SNIFFED_CHARACTERS, _FEWEST_SNIFFED_LINES = 20_000, 5
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     separator: str
     quote: str
     escape: str | None
@@ -37,7 +37,7 @@ def read_delimited(path: Path, encoding: str) -> Cells:
     return cells_of(read_layout(path, encoding))
 
 
-def read_layout(path: Path, encoding: str) -> Layout:
+def read_layout(path: Path, encoding: str) -> TextLayout:
     with _unpacked(path) as file:
         content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
@@ -53,10 +53,10 @@ def read_layout(path: Path, encoding: str) -> Layout:
     rows, ends = zip(*((row, reader.line_num) for row in islice(reader, SAMPLED_ROWS)), strict=True)
     header = find_header(rows)
     start = sum(len(line.encode()) for line in islice(_lines(content), ends[header.first_data_row - 1]))
-    return Layout(separator, quote, escape, header, memoryview(content)[start:], marked)
+    return TextLayout(separator, quote, escape, header, memoryview(content)[start:], marked)
 
 
-def cells_of(layout: Layout) -> Cells:
+def cells_of(layout: TextLayout) -> Cells:
     names = layout.header.names
 
     def on_ragged(row: Any) -> str:

@@ -12,7 +12,7 @@ from replication.inputs.screening import usable_columns
 from replication.inputs.table import divide_table
 
 
-class Data(NamedTuple):
+class FileData(NamedTuple):
     """A file's variables, whose index counts its data rows from 1.
 
     Attributes
@@ -47,7 +47,7 @@ def read_data(
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
-) -> Data:
+) -> FileData:
     """Read a data file and screen its columns, as the commands do.
 
     Parameters
@@ -71,7 +71,7 @@ def read_data(
 
     Returns
     -------
-    Data
+    FileData
         A named tuple of `X`, `y`, `w`, `z`, `clusters` and `notes`.
     """
     if decimal not in DECIMAL_MARKS:
@@ -90,4 +90,4 @@ def read_data(
         pd.Series(values[role], X.index, name=parts.names[role]) if role in parts.names else None
         for role in roles
     )
-    return Data(X, y, w, z, ids, list(dict.fromkeys([*overview, *notes, *parts.notes, *remarks])))
+    return FileData(X, y, w, z, ids, list(dict.fromkeys([*overview, *notes, *parts.notes, *remarks])))

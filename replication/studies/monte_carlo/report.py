@@ -34,7 +34,7 @@ _COMPARISONS = {
 _ERRORS = "Means over {} replications, with Monte Carlo standard errors in parentheses."
 
 
-class Cells:
+class MeanCells:
     """Our means and, at the paper's sizes, the published ones."""
 
     def __init__(self, results: Results) -> None:
@@ -73,7 +73,7 @@ def write_outputs(replications: Path) -> None:
 
 
 def exhibits(folder: Path) -> Exhibits:
-    cells = Cells(read_results(folder))
+    cells = MeanCells(read_results(folder))
     values = cells.values
     papers = (values["design"] == "paper") & values["forest"].isin(list(_COMPARISONS))
     parts = [
@@ -92,7 +92,7 @@ def exhibits(folder: Path) -> Exhibits:
 
 def section(results: Path) -> Section:
     folder, origin = locate("monte_carlo", results, DATA)
-    cells = Cells(read_results(folder))
+    cells = MeanCells(read_results(folder))
     introduction = (
         "Two causal forests see the same information. One also gets eight monotone encodings of X1, and the other "
         f"eight of X2. These are {origin} results, {'at' if cells.comparable else 'not at'} the paper's sizes; "
@@ -105,7 +105,7 @@ def section(results: Path) -> Section:
     )
 
 
-def _table1(cells: Cells) -> Table:
+def _table1(cells: MeanCells) -> Table:
     comparisons = [(p, "columns") for p in cells.dimensions] + [
         (cells.dimensions[-1], f) for f in ("seed", "classes")
     ]
@@ -120,7 +120,7 @@ def _table1(cells: Cells) -> Table:
     )
 
 
-def _table2(cells: Cells) -> Table:
+def _table2(cells: MeanCells) -> Table:
     forests = [(p, "columns", h, f"Encodings of X{h}") for p in cells.dimensions for h in (1, 2)]
     rows = [
         {"p": p, "Forest": label} | cells.both(p, forest, {"MSE": f"mse_{h}", "Regret": f"regret_{h}"})
@@ -129,7 +129,7 @@ def _table2(cells: Cells) -> Table:
     return Table("Table 2. CATE accuracy and treatment-rule regret", {"": pd.DataFrame(rows)}, cells.note, 2)
 
 
-def _remedies(cells: Cells) -> Table:
+def _remedies(cells: MeanCells) -> Table:
     measures = {
         "SR0 (%)": "sr_0",
         "MSE": "mse_1",
@@ -161,7 +161,7 @@ def _mark_paper(axes: Axes, x: ArrayLike, y: ArrayLike) -> None:
     axes.plot(x, y, "x", color="black", ms=6, zorder=3, label="Paper")
 
 
-def _disagreement(cells: Cells) -> Figure:
+def _disagreement(cells: MeanCells) -> Figure:
     figure, both_axes = panels(1, 2, sharey=True)
     widest = cells.dimensions[-1]
     for axes, measure, title in zip(
@@ -204,7 +204,7 @@ def _disagreement(cells: Cells) -> Figure:
     return figure
 
 
-def _losses(cells: Cells) -> Figure:
+def _losses(cells: MeanCells) -> Figure:
     figure, (axes,) = panels(height=4)
     p = cells.dimensions[-1]
     points = [("columns", h, f"Encodings of X{h}", colour) for h, colour in ((1, ORANGE), (2, PINK))]
