@@ -33,14 +33,20 @@ def is_arrow(values: Any) -> bool:
     return speaks_arrow and not isinstance(values, pd.Series | pd.DataFrame)
 
 
+def with_exact_integers(data: Any) -> pd.DataFrame | pd.Series:
+    """An Arrow table or column in pandas, which by default rounds integers with a missing value to doubles."""
+    import pyarrow
+
+    exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
+    return data.to_pandas(types_mapper=exact.get)
+
+
 def from_arrow(values: Any) -> pd.DataFrame | pd.Series:
     import pyarrow
 
     is_table = hasattr(values, "columns")
     data = pyarrow.table(values) if is_table else pyarrow.chunked_array(values)
-    # Without the mapper, integers with a missing value would be rounded to doubles.
-    exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
-    converted = data.to_pandas(types_mapper=exact.get)
+    converted = with_exact_integers(data)
     if not is_table:
         return _in_sorted_order(converted)
     for place, (_, column) in enumerate(converted.items()):

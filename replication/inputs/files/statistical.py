@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from replication.inputs.columns import with_exact_integers
 from replication.inputs.files.cells import Cells, refuse_too_many
 
 _MISSING_INTEGER64 = np.iinfo(np.int64).min
@@ -44,9 +45,7 @@ def read_parquet(path: Path) -> Cells:
     about = pyarrow.parquet.read_metadata(path)
     refuse_too_many(about.num_rows, about.num_columns)
     table = pyarrow.parquet.read_table(path)
-    # Without the mapper, integers with a missing value would be rounded to doubles.
-    exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
-    frame = table.to_pandas(types_mapper=exact.get)
+    frame = with_exact_integers(table)
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(named)
     for name, column in frame.items():
