@@ -23,6 +23,7 @@ dependencies:
       - pandas==3.1.2
       - platformdirs==4.16.0
       - pyarrow==27.0.0
+      - pygments==2.21.1
       - pyreadstat==1.3.9
       - python-calamine==0.12.0
       - pyyaml==6.0.5

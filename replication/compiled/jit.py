@@ -13,12 +13,15 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 from numba.extending import overload_method
 from platformdirs import user_cache_path
 
 from replication.compiled.pipeline import CalleeCompiler, KernelCompiler
+from replication.files import write_bytes
 from replication.project import PACKAGE
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -83,7 +86,6 @@ class _SharedCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         folder = _cache_folder(function.__module__.split(".")[1])
-        self._lock_file = folder / "lock"
         config: Any = numba.config
         users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
         try:
@@ -92,36 +94,37 @@ class _SharedCache(FunctionCache):
             config.CACHE_DIR = users_folder
         # The folder's name stands for the source, so a copied or unpacked project need not compile again.
         name = f"{function.__module__.rpartition('.')[0]}.{self._impl.filename_base}"
-        self._cache_file = _CheckedFiles(str(folder), name, source_stamp=None)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        from filelock import FileLock  # slow to import, and needed only after compiling
-
-        with suppress(OSError), FileLock(self._lock_file):  # made here, since a lock does not survive a fork
-            super().save_overload(sig, data)
+        self._cache_file = _KernelFiles(folder, name)
 
 
-class _CheckedFiles(IndexDataCacheFile):
-    """A damaged file counts as absent, so its kernel is compiled and saved again."""
+class _KernelFiles:
+    """One file for each of numba's keys, which hold a kernel's argument types and the processor's name and features.
 
-    def save(self, key: Any, data: Any) -> None:
-        # zlib has a checksum, without which damaged machine code would be run.
-        super().save(key, zlib.compress(self._dump(data), 1))
+    numba's own store writes an index first, which after a failed write points to another kernel's code. Here a file
+    holds its own key, and one that is damaged counts as absent.
+    """
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self._folder, self._name = folder, name
+
+    def save(self, key: Any, code: Any) -> None:
+        with suppress(OSError):
+            # zlib has a checksum, without which damaged machine code would be run.
+            write_bytes(self._path(key), zlib.compress(dumps((key, code)), 1))
 
     def load(self, key: Any) -> Any:
         with suppress(Exception):
-            return pickle.loads(zlib.decompress(super().load(key)))
+            saved_key, code = pickle.loads(zlib.decompress(self._path(key).read_bytes()))
+            return code if saved_key == key else None
 
-    def _load_index(self) -> Any:
-        with suppress(Exception):
-            return super()._load_index()
-        return {}
+    def _path(self, key: Any) -> Path:
+        return self._folder / f"{self._name}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc"
 
 
 @cache
 def _cache_folder(subpackage: str) -> Path:
-    """A folder named for all the code that a subpackage's kernels can call: its own and this one's."""
-    digest = hashlib.sha256()
+    """A folder named for the compiler, and for all the code that a subpackage's kernels can call."""
+    digest = hashlib.sha256(f"numba {numba.__version__}, llvmlite {llvmlite.__version__}".encode())
     folders = ["compiled", *_KERNEL_FOLDERS.get(subpackage, [subpackage])]
     for path in sorted(path for folder in folders for path in (PACKAGE / folder).rglob("*.py")):
         digest.update(path.read_bytes())

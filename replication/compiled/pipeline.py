@@ -3,7 +3,9 @@
 numba optimises each function together with all that it calls, and makes machine code of it. A function nested six
 deep is so compiled seven times, although only the outermost copy ever runs. Here that copy is the only one.
 
-This leans on numba's private `JITCodeLibrary` and `BaseFunction`, so try it on each new version of numba.
+This leans on numba's private `JITCodeLibrary` and `BaseFunction`, so pyproject.toml bounds numba's version. A patch
+of numba is worth keeping only while it saves a second. Of a first `CausalForest` fit, which takes 9 CPU seconds,
+`_Unfinished` saves 5 and `_remembered_signature` 1.4.
 """
 
 import gc
