@@ -12,12 +12,8 @@ LAYERS = [
     "classes",
     "rendering",
     "inference",
-    "forest.budget",
-    "forest.engine",
-]
-LAYERS += [
-    "forest.models",
-    "nuisance",
+    "engine",
+    "learners",
     "forest",
     "stack",
     "rcompat",

@@ -13,7 +13,8 @@ from replication.debiased.estimands import ESTIMANDS
 from replication.debiased.estimator import AutoDML
 from replication.debiased.outcomes import predict_by_arm
 from replication.debiased.scores import score_table
-from replication.forest.budget import candidate_budget, forest_access_index
+from replication.engine.candidates import candidate_budget
+from replication.forest.budget import forest_access_index
 from replication.forest.causal import CausalForest
 from replication.forest.regression import RegressionForest
 from replication.inference.estimate import Estimate

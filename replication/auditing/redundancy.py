@@ -8,7 +8,7 @@ import pandas as pd
 from replication.classes.coding import fit_coding
 from replication.classes.dummies import dummy_blocks
 from replication.compiled.threads import Workers
-from replication.forest.budget import candidate_budget, count_distribution
+from replication.engine.candidates import candidate_budget, count_distribution
 from replication.inputs.columns import as_doubles
 from replication.inputs.covariates import as_frame, read_covariates
 

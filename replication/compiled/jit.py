@@ -33,8 +33,6 @@ _STEP = _OPTIONS | {
     "pipeline_class": CalleeCompiler,
 }
 _INLINED = _STEP | {"forceinline": True}
-_KERNEL_FOLDERS = {"forest": ["forest/engine", "forest/models"]}
-"""Where a subpackage keeps its compiled code, if not throughout."""
 
 
 def step(function: Callable[..., Any]) -> Any:
@@ -125,7 +123,7 @@ class _KernelFiles:
 def _cache_folder(subpackage: str) -> Path:
     """A folder named for the compiler, and for all the code that a subpackage's kernels can call."""
     digest = hashlib.sha256(f"numba {numba.__version__}, llvmlite {llvmlite.__version__}".encode())
-    folders = ["compiled", *_KERNEL_FOLDERS.get(subpackage, [subpackage])]
+    folders = ["compiled", subpackage]
     for path in sorted(path for folder in folders for path in (PACKAGE / folder).rglob("*.py")):
         digest.update(path.read_bytes())
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("replication"))

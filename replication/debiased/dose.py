@@ -42,7 +42,7 @@ def dose_curves(dose: Floats, expected: Floats) -> tuple[Floats, Floats]:
     return (curves - curves.mean(axis=0))[:, varied] / scale, slopes[:, varied] / scale
 
 
-def bent(errors: Floats, curves: Floats, slopes: Floats, folds: Indices, weight: Floats) -> Floats:
+def fit_dose_curves(errors: Floats, curves: Floats, slopes: Floats, folds: Indices, weight: Floats) -> Floats:
     """The held-out fit of a straight-line model's errors on the curves, and then that fit's slope."""
     design = np.column_stack([np.ones(len(errors)), curves])
 

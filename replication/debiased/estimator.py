@@ -15,8 +15,8 @@ from replication.debiased.outcomes import check_folds, random_folds
 from replication.debiased.representer import standardised
 from replication.debiased.results import DebiasedDesign, DebiasedResults
 from replication.debiased.stages import CrossFitting
-from replication.forest.budget import candidate_budget
-from replication.forest.engine.training import Plan, TrainingSet
+from replication.engine.candidates import candidate_budget
+from replication.engine.training import Plan, TrainingSet
 from replication.forest.reader import TrainingReader
 from replication.inference.estimate import Estimate
 from replication.inference.overlap import judge_overlap

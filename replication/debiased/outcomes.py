@@ -14,11 +14,11 @@ from replication.arrays import Floats, Indices, Mask
 from replication.compiled.threads import Workers
 from replication.debiased.crossfit import Predictions, cross_fit, held_out_masks
 from replication.debiased.representer import filled
-from replication.forest.engine.training import Plan, TrainingSet
+from replication.engine.training import Plan, TrainingSet
 from replication.inputs.rows import read_rows
-from replication.nuisance.effects import Nuisances
-from replication.nuisance.forests import forest_mean, trusted_share
-from replication.nuisance.learner import deal_folds
+from replication.learners.effects import Nuisances
+from replication.learners.forests import forest_mean, trusted_share
+from replication.learners.learner import deal_folds
 
 _LEAST_ARM = 2
 _FIRST_FOREST_STREAM = 10

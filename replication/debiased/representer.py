@@ -7,9 +7,9 @@ from replication.arrays import Floats, Indices, Mask
 from replication.compiled.threads import one_blas_thread
 from replication.debiased.crossfit import held_out_masks
 from replication.debiased.riesz import RieszProblem, lasso_riesz, noise_level, unpenalised_riesz
-from replication.forest.engine.training import TrainingSet
-from replication.nuisance.effects import Nuisances
-from replication.nuisance.terms import Features, Scales, covariate_part, main_effects
+from replication.engine.training import TrainingSet
+from replication.learners.effects import Nuisances
+from replication.learners.terms import Features, Scales, covariate_part, main_effects
 
 MAX_SWEEPS = 200_000
 # A column is collinear if the earlier ones leave less than this share of its sum of squares.

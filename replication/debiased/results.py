@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Mask
 from replication.debiased.estimands import ESTIMANDS, Estimand
+from replication.engine.training import TrainingSet
 from replication.files import Columns
-from replication.forest.engine.training import TrainingSet
 from replication.inference.analysis import Analysis
 from replication.inference.estimate import Estimate
 from replication.inference.groups import Identify
@@ -19,7 +19,7 @@ from replication.inference.residuals import Assignment, Residuals
 from replication.inference.tables import estimate_frame, estimate_table
 from replication.inference.variance import Moments, solve_average
 from replication.inputs.rows import RowDesign
-from replication.nuisance.effects import named_scores
+from replication.learners.effects import named_scores
 from replication.rendering.summary import Summary
 from replication.stored.records import record
 from replication.wording import printable, significant

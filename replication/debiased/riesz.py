@@ -112,9 +112,9 @@ def _coordinate_descent(gram: Floats, target: Floats, penalty: Floats, max_sweep
     for _ in range(max_sweeps):
         moved = 0.0
         for j in range(len(rho)):
-            pull, updated = target[j] + gram[j, j] * rho[j], 0.0
-            if abs(pull) > penalty[j] and gram[j, j] > 0:
-                updated = (pull - np.sign(pull) * penalty[j]) / gram[j, j]
+            gradient, updated = target[j] + gram[j, j] * rho[j], 0.0
+            if abs(gradient) > penalty[j] and gram[j, j] > 0:
+                updated = (gradient - np.sign(gradient) * penalty[j]) / gram[j, j]
             change, rho[j] = updated - rho[j], updated
             if change != 0:
                 moved += abs(change)

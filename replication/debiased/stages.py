@@ -10,17 +10,17 @@ import pandas as pd
 from replication.arrays import Floats, Indices
 from replication.compiled.threads import Workers
 from replication.debiased.crossfit import Predictions
-from replication.debiased.dose import bent, dose_curves, predict_along_dose, tangents
+from replication.debiased.dose import dose_curves, fit_dose_curves, predict_along_dose, tangents
 from replication.debiased.estimands import Estimand
 from replication.debiased.outcomes import default_predictions, forest_corrections, predict_by_arm
 from replication.debiased.representer import held_out_alpha, riesz_terms
 from replication.debiased.scores import score_table
+from replication.engine.training import Plan, TrainingSet
 from replication.files import Columns
-from replication.forest.engine.training import Plan, TrainingSet
 from replication.inference.overlap import judge_overlap, require_unexplained
 from replication.inference.residuals import Residuals
-from replication.nuisance.effects import Nuisances, gathered, learn_nuisances
-from replication.nuisance.forests import conditional_variance
+from replication.learners.effects import Nuisances, gathered, learn_nuisances
+from replication.learners.forests import conditional_variance
 
 
 class CrossFitting(NamedTuple):
@@ -107,6 +107,6 @@ class CrossFitting(NamedTuple):
             )
         dose, expected, unit = self._standard_dose(learned)
         line = learned.y_hat + learned.effect * (w - learned.w_hat)
-        bend, slope = bent(y - line, *dose_curves(dose, expected), folds, weight)
+        bend, slope = fit_dose_curves(y - line, *dose_curves(dose, expected), folds, weight)
         rest = forest_corrections(training, self.plan, None, y - line - bend, folds, self.workers).m0
         return tangents(w, line + bend + rest, learned.effect + slope / unit)

@@ -6,9 +6,9 @@ import numpy as np
 
 from replication.arrays import Floats
 from replication.compiled.threads import Workers
-from replication.forest.engine.ensemble import leaf_sums
-from replication.forest.engine.training import Plan, TrainingSet
-from replication.forest.models.causal import CausalModel
+from replication.engine.ensemble import leaf_sums
+from replication.engine.models.causal import CausalModel
+from replication.engine.training import Plan, TrainingSet
 
 _MOST_TREES, _FEWEST_TREES = 1000, 400
 _SMALL_SAMPLE = 40_000

@@ -10,12 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats
 from replication.compiled.threads import Workers
-from replication.forest.budget import candidate_budget
-from replication.forest.engine.ensemble import leaf_sums, little_bags_variance, require_trees
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.training import Plan, TrainingSet
-from replication.forest.engine.trees import GrownTrees, count_in_bag, split_frequencies
-from replication.forest.engine.weights import forest_weights
+from replication.engine.candidates import candidate_budget
+from replication.engine.ensemble import leaf_sums, little_bags_variance, require_trees
+from replication.engine.routing import Positions
+from replication.engine.training import Plan, TrainingSet
+from replication.engine.trees import GrownTrees, count_in_bag, split_frequencies
+from replication.engine.weights import forest_weights
 from replication.forest.reader import TrainingReader
 from replication.inputs.covariates import Covariates
 from replication.inputs.options import checked_workers, one_of, share, whole_number

@@ -10,20 +10,20 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Mask
+from replication.engine.models.causal import CausalModel
+from replication.engine.routing import Positions
+from replication.engine.training import Plan, TrainingSet
 from replication.forest import adaptive
 from replication.forest.base import FittedForest
 from replication.forest.centred import Centred, CentredForest, standardised_residuals
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.training import Plan, TrainingSet
-from replication.forest.models.causal import CausalModel
 from replication.inference import averages, grf
 from replication.inference.methods import EffectInference
 from replication.inference.residuals import Residuals
 from replication.inputs.sample import read_sample
 from replication.inputs.treatment import is_binary, read_expectation, read_propensity
-from replication.nuisance.effects import gathered, learn_nuisances
-from replication.nuisance.forests import conditional_variance, grf_variance
-from replication.nuisance.terms import Scales
+from replication.learners.effects import gathered, learn_nuisances
+from replication.learners.forests import conditional_variance, grf_variance
+from replication.learners.terms import Scales
 
 BIAS_SHARE = 0.6
 

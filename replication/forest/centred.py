@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats
+from replication.engine.training import Plan, TrainingSet, standardise
 from replication.forest.adaptive import least_variance
 from replication.forest.base import BaseForest, FittedForest
-from replication.forest.engine.training import Plan, TrainingSet, standardise
 from replication.inference.overlap import require_unexplained
 from replication.inputs.options import one_of, whole_number
 from replication.inputs.rows import RowDesign
-from replication.nuisance.effects import OutcomeModel
-from replication.nuisance.forests import grf_expectation
-from replication.nuisance.terms import Factor
+from replication.learners.effects import OutcomeModel
+from replication.learners.forests import grf_expectation
+from replication.learners.terms import Factor
 from replication.stored.records import record
 
 

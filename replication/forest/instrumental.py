@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Mask
+from replication.engine.models.instrumental import InstrumentalModel
+from replication.engine.training import TrainingSet
 from replication.forest.base import FittedForest
 from replication.forest.centred import Centred, CentredForest
-from replication.forest.engine.training import TrainingSet
-from replication.forest.models.instrumental import InstrumentalModel
 from replication.inference.analysis import Analysis
 from replication.inference.estimate import Estimate
 from replication.inference.groups import Identify
@@ -21,8 +21,8 @@ from replication.inference.residuals import Assignment
 from replication.inference.variance import solve_average
 from replication.inputs.sample import read_sample, refuse_copies
 from replication.inputs.treatment import is_binary, read_expectation, read_propensity, read_treatment
-from replication.nuisance.effects import gathered, learn_nuisances
-from replication.nuisance.forests import conditional_variance
+from replication.learners.effects import gathered, learn_nuisances
+from replication.learners.forests import conditional_variance
 from replication.rendering.tables import Table
 
 

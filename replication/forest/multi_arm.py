@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Indices, Mask
+from replication.engine.routing import Positions
+from replication.engine.training import TrainingSet
 from replication.forest.base import BaseForest, FittedForest
 from replication.forest.causal import BIAS_SHARE, CausalForest
 from replication.forest.centred import Centred
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.training import TrainingSet
 from replication.forest.reader import TrainingReader
 from replication.inference.arms import Arms
 from replication.inference.groups import Identify
@@ -23,8 +23,8 @@ from replication.inputs.covariates import read_covariates
 from replication.inputs.options import checked_workers, one_of
 from replication.inputs.rows import RowDesign, finite_vector, read_rows, shared_index
 from replication.inputs.sample import refuse_copies
-from replication.nuisance.arms import ArmNuisances, learn_arms
-from replication.nuisance.effects import named_scores
+from replication.learners.arms import ArmNuisances, learn_arms
+from replication.learners.effects import named_scores
 from replication.rendering.tables import Table
 from replication.stored.records import record
 

@@ -7,8 +7,8 @@ import numpy as np
 from replication.arrays import Indices
 from replication.classes.base import ClassReader
 from replication.compiled.threads import Workers
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.training import TrainingSet
+from replication.engine.routing import Positions
+from replication.engine.training import TrainingSet
 from replication.inputs.covariates import Covariates
 from replication.inputs.options import checked_random_state
 from replication.inputs.rows import RowDesign

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
+from replication.engine.models.regression import RegressionModel
+from replication.engine.training import standardise
 from replication.forest.base import BaseForest, FittedForest
-from replication.forest.engine.training import standardise
-from replication.forest.models.regression import RegressionModel
 from replication.inputs.covariates import read_covariates
 from replication.inputs.options import one_of
 from replication.inputs.rows import finite_vector, read_rows, shared_index

@@ -56,13 +56,13 @@ def only_separates(levels: Floats, column: NDArray[Any]) -> bool:
     """
     steps = np.flatnonzero(column[1:] != column[:-1])
     sizes = np.diff(np.r_[-1, steps, len(levels) - 1])
-    reach = np.minimum(_NEIGHBOURS, np.minimum(sizes[:-1], sizes[1:]))
-    judged = reach > 1  # a single value has no spacing
+    span = np.minimum(_NEIGHBOURS, np.minimum(sizes[:-1], sizes[1:]))
+    judged = span > 1  # a single value has no spacing
     if judged.sum() <= len(steps) / 2:
         return False
     group = np.repeat(np.arange(len(sizes)), sizes)
     spacing = pd.Series(levels).groupby(group).diff().groupby(group).median().to_numpy()
-    across = (levels[steps + reach] - levels[steps + 1 - reach]) / (2 * reach - 1)
+    across = (levels[steps + span] - levels[steps + 1 - span]) / (2 * span - 1)
     return bool(np.median((across / np.maximum(spacing[:-1], spacing[1:]))[judged]) > _WIDE_GAP)
 
 

@@ -7,7 +7,7 @@ from numba import int64, uint64
 
 from replication.compiled.jit import inlined
 from replication.compiled.sorting import Rows, key_of, place_of
-from replication.rcompat.groups import Summary, are_apart
+from replication.rcompat.groups import NodeSummary, are_apart
 from replication.rcompat.locality import ensure_ranks
 from replication.rcompat.quicksort import quicksort
 from replication.rcompat.scratch import Scratch
@@ -23,7 +23,7 @@ class Scan(NamedTuple):
 
 
 @inlined
-def quick_scan(data: Training, scratch: Scratch, node: Summary, size: int, groups: int) -> Scan:
+def quick_scan(data: Training, scratch: Scratch, node: NodeSummary, size: int, groups: int) -> Scan:
     """Scan the groups' tallies. The result is certain if no comparison fell within the node's tolerance."""
     mean = (node.total >> node.count_bits) * data.inverse[uint64(size)]
     top, top_group, new_tops, closest = 0.0, 0, 0, np.inf
@@ -44,7 +44,7 @@ def quick_scan(data: Training, scratch: Scratch, node: Summary, size: int, group
 
 
 @inlined
-def original_scan(scratch: Scratch, stream: Stream, node: Summary, size: int, groups: int) -> Scan:
+def original_scan(scratch: Scratch, stream: Stream, node: NodeSummary, size: int, groups: int) -> Scan:
     """Scan the sums that `accumulate` left, breaking ties at random."""
     top, top_group, ties = 0.0, -1, 1
     for group in range(groups - 1):
@@ -59,7 +59,7 @@ def original_scan(scratch: Scratch, stream: Stream, node: Summary, size: int, gr
 
 
 @inlined
-def left_size(scratch: Scratch, node: Summary, group: int) -> int:
+def left_size(scratch: Scratch, node: NodeSummary, group: int) -> int:
     return scratch.group_tally[uint64(group)] & ((1 << node.count_bits) - 1)
 
 

@@ -14,7 +14,7 @@ from replication.rcompat.training import MOST_BINS, Training
 _ONE: Any = np.uint64(1)
 
 
-class Summary(NamedTuple):
+class NodeSummary(NamedTuple):
     """A row's *tally* is its outcome in whole units, shifted above a count of one.
 
     One addition then updates a sum and a count, exactly and in any order.
@@ -31,7 +31,7 @@ class Summary(NamedTuple):
 
 
 @inlined
-def summarise(data: Training, scratch: Scratch, rows: Rows) -> Summary:
+def summarise(data: Training, scratch: Scratch, rows: Rows) -> NodeSummary:
     count_bits = bit_length(len(rows))
     unit = data.unit[uint64(count_bits)]
     per_unit = 1 / unit
@@ -51,16 +51,16 @@ def summarise(data: Training, scratch: Scratch, rows: Rows) -> Summary:
         scratch.rare_places[rare_count] = place
         rare_count += uint64(off_mode & data.sparse != 0)
     varying = some_off & ~(all_off & data.binary)
-    reach = (max(-lowest, highest) + unit) * len(rows)
-    rounding = 32 * 2.0**-53 * reach * reach + 1e-290
-    tolerance = 2 * (rounding + unit * reach)
-    return Summary(
+    largest_sum = (max(-lowest, highest) + unit) * len(rows)
+    rounding = 32 * 2.0**-53 * largest_sum * largest_sum + 1e-290
+    tolerance = 2 * (rounding + unit * largest_sum)
+    return NodeSummary(
         total, count_bits, unit, varying, int64(rare_count), lowest == highest, rounding, tolerance
     )
 
 
 @inlined
-def are_apart(node: Summary, size: int, distance: float, top: float) -> bool:
+def are_apart(node: NodeSummary, size: int, distance: float, top: float) -> bool:
     """Whether gains up to `top`, this far apart, compare alike in the original. See docs/paper-forest.md."""
     if distance > node.tolerance:
         return True
@@ -69,7 +69,7 @@ def are_apart(node: Summary, size: int, distance: float, top: float) -> bool:
 
 
 @inlined
-def group_by_rank(data: Training, scratch: Scratch, rows: Rows, node: Summary, ordering: int) -> int:
+def group_by_rank(data: Training, scratch: Scratch, rows: Rows, node: NodeSummary, ordering: int) -> int:
     """Fill `group_rank` and `group_tally`, and return the number of groups."""
     if data.binary & data.bit[ordering]:
         return _group_in_two(scratch, len(rows), node.total, data.bit[ordering], data.mode[ordering])

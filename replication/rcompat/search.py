@@ -20,7 +20,7 @@ from replication.rcompat.gains import (
     running_mean,
     sort_as_original,
 )
-from replication.rcompat.groups import Summary, are_apart, group_by_rank, needs_sort, summarise
+from replication.rcompat.groups import NodeSummary, are_apart, group_by_rank, needs_sort, summarise
 from replication.rcompat.scratch import Scratch
 from replication.rcompat.stream import Stream, index_below, skip, uniform
 from replication.rcompat.training import Training
@@ -98,7 +98,7 @@ def _scan_column(
     scratch: Scratch,
     stream: Stream,
     rows: Rows,
-    node: Summary,
+    node: NodeSummary,
     node_id: int,
     column: int,
     pending: Cut,

@@ -9,15 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Mask
 from replication.compiled.threads import one_blas_thread
+from replication.engine.routing import Positions
 from replication.forest.causal import CausalForest
-from replication.forest.engine.routing import Positions
 from replication.inference.averages import average
 from replication.inference.methods import EffectInference
 from replication.inference.residuals import Residuals
 from replication.inputs.options import one_of, whole_number
 from replication.inputs.rows import RowDesign
-from replication.nuisance.effects import OutcomeModel
-from replication.nuisance.terms import Scales
+from replication.learners.effects import OutcomeModel
+from replication.learners.terms import Scales
 from replication.stack.blend import PRIOR_WEIGHTS, Blend, fit_blend
 from replication.stack.parts import STYLES, fit_members
 from replication.stored.estimator import StoredEstimator

@@ -6,11 +6,11 @@ import numpy as np
 
 from replication.arrays import Floats, Mask
 from replication.compiled.threads import Workers, one_blas_thread
-from replication.forest.engine.training import TrainingSet
-from replication.nuisance.effects import OutcomeModel, fit_outcome_model
-from replication.nuisance.learner import Learner, deal_folds
-from replication.nuisance.selection import Style
-from replication.nuisance.terms import Term
+from replication.engine.training import TrainingSet
+from replication.learners.effects import OutcomeModel, fit_outcome_model
+from replication.learners.learner import Learner, deal_folds
+from replication.learners.selection import Style
+from replication.learners.terms import Term
 
 STYLES = {"splines": Style(0.7), "boosted trees": Style(0.5, smooth=False), "ridge": Style(np.inf)}
 """Terms cost less than in a single regression, because false ones differ from fit to fit and average out."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from replication.forest.engine.sampling import draw_sample, new_sample
+from replication.engine.sampling import draw_sample, new_sample
 
 
 def tree_sample(forest, tree):

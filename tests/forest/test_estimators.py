@@ -8,8 +8,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from replication import CausalForest, RegressionForest, SplitClasses
 from replication.compiled.jit import kernel
-from replication.forest.budget import candidate_budget, count_distribution, inclusion_probability
-from replication.forest.engine.sampling import draw_candidate_count
+from replication.engine.candidates import candidate_budget, count_distribution
+from replication.engine.sampling import draw_candidate_count
+from replication.forest.budget import inclusion_probability
 from replication.inference.rate import top_k
 from tests.forest.samples import experiment
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from replication import CausalForest, RegressionForest
-from replication.forest.engine.growth import grow_trees
-from replication.forest.engine.small_nodes import MOST_ROWS, merge_exchange
+from replication.engine.growth import grow_trees
+from replication.engine.small_nodes import MOST_ROWS, merge_exchange
 from tests.forest import plain
 from tests.forest.samples import experiment
 

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from replication.classes.certificates import class_labels
-from replication.forest.budget import access_depth_index, candidate_budget, inclusion_probability
+from replication.engine.candidates import candidate_budget
+from replication.forest.budget import access_depth_index, inclusion_probability
 from replication.frames import read_frame, write_frame
 from replication.project import DATA
 from replication.studies import authenticity

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from replication.forest.budget import candidate_budget, forest_access_index, inclusion_probability
+from replication.engine.candidates import candidate_budget
+from replication.forest.budget import forest_access_index, inclusion_probability
 from replication.forest.causal import CausalForest
 from replication.studies.measures import regret, sign_reversals
 from replication.studies.monte_carlo.model import state

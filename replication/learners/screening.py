@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from replication.arrays import Floats
-from replication.nuisance.terms import (
+from replication.learners.terms import (
     ABOVE,
     BELOW,
     DENSE,
@@ -78,19 +78,19 @@ class Screen:
     ) -> dict[tuple[Term, Factor], list[Term]]:
         """For the `most` promising pairs of a parent and a main effect, their best product of each shape."""
         values = self.features.matrix(parents)
-        pulls, masses = values * (weight * residual), values * values * weight
+        scores, masses = values * (weight * residual), values * values * weight
         mass = np.maximum(masses.sum(axis=1), np.finfo(float).tiny)
-        pulls -= masses * (pulls.sum(axis=1) / mass)[:, None]
-        both = np.concatenate([pulls, masses], dtype=np.float32).T.copy()
-        pull, held = np.hsplit(self.columns[len(self.lines) :] @ both, 2)
-        indicator_gains = _gain(pull, held * (1 - held / mass), mass)
-        pull, held = np.split(
+        scores -= masses * (scores.sum(axis=1) / mass)[:, None]
+        both = np.concatenate([scores, masses], dtype=np.float32).T.copy()
+        score, held = np.hsplit(self.columns[len(self.lines) :] @ both, 2)
+        indicator_gains = _gain(score, held * (1 - held / mass), mass)
+        score, held = np.split(
             (self.membership @ both).astype(float).reshape(-1, _BINS, both.shape[1]), 2, axis=2
         )
-        steps = _gain(_tails(pull), _tails(held) * (1 - _tails(held) / mass), mass) - _KNOT_HANDICAP
-        lines = [self._bends(scale, pull, held) for scale in (NORMAL, DENSE) if smooth]
+        steps = _gain(_tails(score), _tails(held) * (1 - _tails(held) / mass), mass) - _KNOT_HANDICAP
+        lines = [self._bends(scale, score, held) for scale in (NORMAL, DENSE) if smooth]
         line_gains = np.max(
-            [steps.max(axis=1), *(np.maximum(line, bent.max(axis=1)) for line, bent in lines)], axis=0
+            [steps.max(axis=1), *(np.maximum(line, hinged.max(axis=1)) for line, hinged in lines)], axis=0
         )
         gains = np.concatenate([line_gains, indicator_gains]) - _KNOT_HANDICAP * np.array(
             [*map(len, parents)]
@@ -109,7 +109,9 @@ class Screen:
                 edge = float(self.edges[main, steps[main, :, parent].argmax()])
                 factors = [Factor(factor.label, shape, POSITION, edge) for shape in (ABOVE, BELOW)]
             if factor.shape == LINEAR and smooth:
-                scale, best = divmod(int(np.argmax([bent[main, :, parent] for _, bent in lines])), _BINS - 1)
+                scale, best = divmod(
+                    int(np.argmax([hinged[main, :, parent] for _, hinged in lines])), _BINS - 1
+                )
                 knot = float(self.knots[scale, main, best, 0])
                 bends = [Factor(factor.label, shape, scale, knot) for shape in (RISING, FALLING)]
                 factors = [
@@ -123,30 +125,30 @@ class Screen:
             ]
         return found
 
-    def _bends(self, scale: int, pull: Floats, held: Floats) -> tuple[Floats, Floats]:
+    def _bends(self, scale: int, score: Floats, held: Floats) -> tuple[Floats, Floats]:
         """The gain of a line, and that of a line with a bend at each knot."""
         x, knot = self.centres[scale], self.knots[scale]
         mass = np.maximum(held.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        first, second, line_pull = held * x, held * (x * x), pull * x
+        first, second, line_score = held * x, held * (x * x), score * x
         mean = first.sum(axis=1, keepdims=True) / mass
         spread = np.maximum(second.sum(axis=1, keepdims=True) - mass * mean * mean, _NEGLIGIBLE * mass)
-        slope = line_pull.sum(axis=1, keepdims=True) / spread
+        slope = line_score.sum(axis=1, keepdims=True) / spread
         first, second = _tails(first), _tails(second)
         hinge, hinge_by_x = first - knot * _tails(held), second - knot * first
         cross = hinge_by_x - mean * hinge
         hinge_spread = hinge_by_x - hinge * (knot + hinge / mass) - cross * cross / spread
-        hinge_pull = _tails(line_pull) - knot * _tails(pull) - cross * slope
+        hinge_score = _tails(line_score) - knot * _tails(score) - cross * slope
         straight = slope * slope * spread
-        return straight[:, 0], straight + _gain(hinge_pull, hinge_spread, mass) - _KNOT_HANDICAP
+        return straight[:, 0], straight + _gain(hinge_score, hinge_spread, mass) - _KNOT_HANDICAP
 
     def products(self, parent: Term, residual: Floats, weight: Floats, most: int) -> list[Term]:
         """The best products of two main effects and the parent. Neither factor need matter by itself."""
-        pull = (self.features.matrix([parent])[0] * weight * residual).astype(np.float32)
+        score = (self.features.matrix([parent])[0] * weight * residual).astype(np.float32)
         centred = self.columns - self.columns.mean(axis=1, keepdims=True)
         centred /= np.maximum(centred.std(axis=1, keepdims=True), _NEGLIGIBLE)
         ranked = []
         for start in range(0, len(centred), _PAIR_BLOCK):
-            scores = np.triu(np.abs((centred[start : start + _PAIR_BLOCK] * pull) @ centred[start:].T), 1)
+            scores = np.triu(np.abs((centred[start : start + _PAIR_BLOCK] * score) @ centred[start:].T), 1)
             for place in np.argpartition(-scores, min(most, scores.size - 1), axis=None)[:most]:
                 first, second = divmod(int(place), scores.shape[1])
                 ranked.append((-scores[first, second], start + first, start + second))
@@ -172,14 +174,14 @@ def sharpened(features: Features, term: Term, partial_residual: Floats, weight: 
                 features.matrix([rest])[0],
                 features.values(factor.label, POSITION).astype(int),
             )
-            pull = np.bincount(positions, weight * values * partial_residual).cumsum()
+            score = np.bincount(positions, weight * values * partial_residual).cumsum()
             held = np.bincount(positions, weight * values * values).cumsum()
             if rest and factor.shape == ABOVE:
-                gains = _gain(pull[-1] - pull, held[-1] - held, held[-1])
+                gains = _gain(score[-1] - score, held[-1] - held, held[-1])
             elif rest:
-                gains = _gain(pull, held, held[-1])
+                gains = _gain(score, held, held[-1])
             else:
-                gains = _gain(pull - held * pull[-1] / held[-1], held * (1 - held / held[-1]), held[-1])
+                gains = _gain(score - held * score[-1] / held[-1], held * (1 - held / held[-1]), held[-1])
             terms.append(times(rest, factor._replace(knot=float(gains.argmax()))))
     return terms
 
@@ -189,5 +191,5 @@ def _tails(by_bin: Floats) -> Floats:
     return np.tri(_BINS, _BINS - 1, -1).T @ by_bin
 
 
-def _gain(pull: Floats, spread: Floats, mass: Floats) -> Floats:
-    return pull * pull / (np.maximum(spread, 0) + _NEGLIGIBLE * mass + np.finfo(float).tiny)
+def _gain(score: Floats, spread: Floats, mass: Floats) -> Floats:
+    return score * score / (np.maximum(spread, 0) + _NEGLIGIBLE * mass + np.finfo(float).tiny)

@@ -8,13 +8,13 @@ import numpy as np
 
 from replication.arrays import Floats, Indices, Mask
 from replication.compiled.threads import Workers, one_blas_thread
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.training import TrainingSet
+from replication.engine.routing import Positions
+from replication.engine.training import TrainingSet
 from replication.inference.residuals import Residuals
-from replication.nuisance.forests import remaining_structure
-from replication.nuisance.learner import Learner, Regression, arm_factors
-from replication.nuisance.selection import Style
-from replication.nuisance.terms import Features, Scales, Term, covariate_part, has_treatment, main_effects
+from replication.learners.forests import remaining_structure
+from replication.learners.learner import Learner, Regression, arm_factors
+from replication.learners.selection import Style
+from replication.learners.terms import Features, Scales, Term, covariate_part, has_treatment, main_effects
 from replication.stored.records import record
 
 

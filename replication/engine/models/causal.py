@@ -27,8 +27,8 @@ from replication.compiled.lanes import (
     total,
     where,
 )
-from replication.forest.engine.model import COUNT, FULL_SCALE, MASS, Observed, store_response
-from replication.forest.engine.rows import Data, Rows, eight_rows, eight_weights, weight_of, within
+from replication.engine.model import COUNT, FULL_SCALE, MASS, Observed, store_response
+from replication.engine.rows import Data, Rows, eight_rows, eight_weights, weight_of, within
 
 OUTCOME, TREATMENT = range(2)
 LOW, DOSE, DOSE_SQUARED, FLOOR = range(4, 8)

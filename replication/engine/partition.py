@@ -19,7 +19,7 @@ from replication.compiled.lanes import (
     smallest,
     where,
 )
-from replication.forest.engine.rows import Rows, eight_rows, within
+from replication.engine.rows import Rows, eight_rows, within
 
 _CHOSEN_FIRST = np.argsort(~np.arange(2**WIDTH)[:, None] >> np.arange(WIDTH) & 1, kind="stable").astype(
     np.int32

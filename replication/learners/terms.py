@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from replication.arrays import Floats, Mask
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.training import TrainingSet
+from replication.engine.routing import Positions
+from replication.engine.training import TrainingSet
 from replication.stored.records import record
 
 NORMAL, DENSE, POSITION, LONG_RIGHT, LONG_LEFT = range(5)

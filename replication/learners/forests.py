@@ -4,11 +4,11 @@ import numpy as np
 
 from replication.arrays import Floats
 from replication.compiled.threads import Workers
-from replication.forest.budget import candidate_budget
-from replication.forest.engine.ensemble import leaf_sums, require_trees
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.training import Plan, TrainingSet, standardise
-from replication.forest.models.regression import RegressionModel
+from replication.engine.candidates import candidate_budget
+from replication.engine.ensemble import leaf_sums, require_trees
+from replication.engine.models.regression import RegressionModel
+from replication.engine.routing import Positions
+from replication.engine.training import Plan, TrainingSet, standardise
 
 _EXPECTATION_STREAM, _VARIANCE_STREAM = 1, 2
 _MOST_DRAWN_ROWS, _FEWEST_DRAWN_UNITS = 25_000, 100

@@ -14,8 +14,8 @@ from replication.compiled.intrinsics import trailing_zeros
 from replication.compiled.jit import inlined
 from replication.compiled.lane_memory import LaneTable, Packed, gather, load, new_table, store
 from replication.compiled.lanes import WIDTH, as_bits, filled, lane, larger, largest, smaller, where
-from replication.forest.engine.gains import Node, Split, better, gains
-from replication.forest.engine.rows import Rows
+from replication.engine.gains import Node, Split, better, gains
+from replication.engine.rows import Rows
 
 MOST_ROWS = 64
 _PLACE_BITS = 6

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 from replication.compiled.jit import inlined
 from replication.compiled.lane_memory import Packed, gather, keep_rolled, load, store
 from replication.compiled.lanes import WIDTH, filled, floats
-from replication.forest.engine.gains import LEAST_GAIN, UNDISCOUNTED, Split, summarise
-from replication.forest.engine.large_nodes import search_by_bins
-from replication.forest.engine.model import Model
-from replication.forest.engine.rows import Data, Rows
-from replication.forest.engine.sampling import TreeSample, draw_candidate_count, shuffle_front
-from replication.forest.engine.small_nodes import MOST_ROWS, best_lane, search_by_sorting
-from replication.forest.engine.workspace import TreeInputs, Workspace
+from replication.engine.gains import LEAST_GAIN, UNDISCOUNTED, Split, summarise
+from replication.engine.large_nodes import search_by_bins
+from replication.engine.model import Model
+from replication.engine.rows import Data, Rows
+from replication.engine.sampling import TreeSample, draw_candidate_count, shuffle_front
+from replication.engine.small_nodes import MOST_ROWS, best_lane, search_by_sorting
+from replication.engine.workspace import TreeInputs, Workspace
 
 UNSCREENED = -1
 """The size of a tree's shortlist before its root has been screened."""

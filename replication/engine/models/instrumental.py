@@ -7,9 +7,8 @@ import numpy as np
 from replication.arrays import Floats
 from replication.compiled.lane_memory import LaneTable, gather, keep_rolled, load, store
 from replication.compiled.lanes import WIDTH
-from replication.forest.engine.model import Observed
-from replication.forest.engine.rows import Data, Rows, eight_rows, weight_of
-from replication.forest.models.causal import (
+from replication.engine.model import Observed
+from replication.engine.models.causal import (
     ROUNDING,
     BalanceLimits,
     Line,
@@ -17,6 +16,7 @@ from replication.forest.models.causal import (
     fit_line,
     label_influences,
 )
+from replication.engine.rows import Data, Rows, eight_rows, weight_of
 
 OUTCOME, TREATMENT, INSTRUMENT = range(3)
 _LEAST_COVARIATION = 1e-10

@@ -8,7 +8,7 @@ from numba import int64
 from replication.compiled.jit import inlined
 from replication.compiled.lane_memory import LaneTable, four_columns, load
 from replication.compiled.lanes import filled, floats, lane, larger, smaller, where
-from replication.forest.engine.model import FULL_SCALE, MASS, RESPONSE, Limits, Model
+from replication.engine.model import FULL_SCALE, MASS, RESPONSE, Limits, Model
 
 LEAST_GAIN = np.float32(FULL_SCALE**2 * 1e-12)
 """Gains run up to `FULL_SCALE` squared. Anything this small is rounding."""
@@ -80,5 +80,5 @@ def gain_bounds(sums: LaneTable, first: int, node: Node) -> Any:
     next_contrast, next_balance = _contrast_and_balance(next_response, next_mass, node)
     distance = floats(next_magnitude - magnitude) * node.mass + floats(next_mass - mass) * abs(node.response)
     ends = contrast + next_contrast
-    reach = larger(distance + ends, distance - ends) * _HALF_ROUNDED_UP
-    return reach * reach / smaller(balance, next_balance)
+    farthest = larger(distance + ends, distance - ends) * _HALF_ROUNDED_UP
+    return farthest * farthest / smaller(balance, next_balance)

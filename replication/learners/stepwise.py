@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg.blas import dger
 
 from replication.arrays import Floats, Indices, Mask
-from replication.nuisance.regression import Solution, noise_ratios, whiten
+from replication.learners.regression import Solution, noise_ratios, whiten
 
 _MOST_TERMS, _ROWS_A_TERM = 150, 5
 _ROUNDING = 1e-9
@@ -28,8 +28,8 @@ def stepwise(
         _toggle(swept, inside, term)
     room = min(_MOST_TERMS, matrix.shape[1] // _ROWS_A_TERM)
     for _ in range(4 * room):
-        pivots, pulls = np.abs(swept.diagonal()[:size]), swept[:size, size]
-        gains = pulls * pulls / pivots - costs
+        pivots, scores = np.abs(swept.diagonal()[:size]), swept[:size, size]
+        gains = scores * scores / pivots - costs
         worth = free * np.where(inside, -gains, gains * (inside.sum() < room))
         moves = (
             [int(worth.argmax())]
@@ -58,10 +58,10 @@ def _best_swap(swept: Floats, leaving: Mask, entering: Mask, gains: Floats, cost
         return []
     links = swept[np.ix_(old, new)]
     shares = links / -swept[old, old][:, None]
-    pulls, pivots = (
+    scores, pivots = (
         swept[new, -1] + shares * swept[old, -1][:, None],
         np.abs(swept[new, new]) + shares * links,
     )
-    worth = pulls * pulls / pivots - costs[new] - gains[old][:, None]
+    worth = scores * scores / pivots - costs[new] - gains[old][:, None]
     out, into = np.unravel_index(worth.argmax(), worth.shape)
     return [int(old[out]), int(new[into])] if worth[out, into] > _TIE_BREAK / 2 else []

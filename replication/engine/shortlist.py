@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from replication.compiled.jit import step
 from replication.compiled.lane_memory import LaneTable
-from replication.forest.engine.model import RESPONSE
+from replication.engine.model import RESPONSE
 
 
 @step

@@ -25,8 +25,8 @@ from replication.compiled.lanes import (
     where,
 )
 from replication.compiled.sorting import RadixSpace, key_of, new_radix_space, place_of, radix_sort
-from replication.forest.engine.gains import UNDISCOUNTED, Node, Split, better, gain_bounds, gains
-from replication.forest.engine.rows import Rows, eight_rows
+from replication.engine.gains import UNDISCOUNTED, Node, Split, better, gain_bounds, gains
+from replication.engine.rows import Rows, eight_rows
 
 _MOST_BINS = 1024
 _ONE = np.uint64(1)

@@ -7,7 +7,7 @@ from scipy import sparse, special
 
 from replication.arrays import Floats, Indices
 from replication.inference.variance import within_cluster_correlation
-from replication.nuisance.terms import Term, covariate_part, has_treatment
+from replication.learners.terms import Term, covariate_part, has_treatment
 
 _NEWTON_STEPS, _NEWTON_TOLERANCE = 30, 1e-3
 _LEAST_ERROR_VARIANCE = 1e-8
@@ -57,10 +57,10 @@ def solve(matrix: Floats, target: Target, precision: Floats, least_curvature: fl
         chance = special.expit(index)
         curvature = np.maximum(chance * (1 - chance), least_curvature)
         return Solution(coefficients, index, (values - chance) / curvature, weight * curvature)
-    products, pull, variance = gram(matrix, weight), matrix @ (weight * values), 1e-3
+    products, score, variance = gram(matrix, weight), matrix @ (weight * values), 1e-3
     for _ in range(2):  # the prior counts against the error variance, which the first pass finds
         coefficients = np.linalg.solve(
-            products + np.diag(variance * precision + 1e-10 * products.diagonal()), pull
+            products + np.diag(variance * precision + 1e-10 * products.diagonal()), score
         )
         index = coefficients @ matrix
         spare = max(len(values) - int((precision <= _EFFECT_PRECISION).sum()), len(values) / 2)
@@ -150,31 +150,34 @@ def without_folds(
         for rows in (folds == np.arange(count)[:, None])
     ]
     products = [gram(part, information) for part, information, _ in parts]
-    pulls = [part @ (information * residual) for part, information, residual in parts]
+    scores = [part @ (information * residual) for part, information, residual in parts]
     whole = sum(products, np.diag(precision))
     whole += np.diag(1e-10 * whole.diagonal())
-    pull = sum(pulls, -precision * solution.coefficients)
+    score = sum(scores, -precision * solution.coefficients)
     return solution.coefficients + np.array(
-        [np.linalg.solve(whole - own, pull - own_pull) for own, own_pull in zip(products, pulls, strict=True)]
+        [
+            np.linalg.solve(whole - own, score - own_score)
+            for own, own_score in zip(products, scores, strict=True)
+        ]
     )
 
 
-def random_effects(levels: Indices, folds: Indices, pulls: Floats, masses: Floats) -> Floats:
-    """For each row, the shrunken Σ pulls / Σ masses of its level's rows in other folds.
+def random_effects(levels: Indices, folds: Indices, scores: Floats, masses: Floats) -> Floats:
+    """For each row, the shrunken Σ scores / Σ masses of its level's rows in other folds.
 
     The shrinkage comes from products between folds, so what only a row or a cluster shares is taken for noise.
     """
-    scale = np.abs(pulls).max() or 1.0
+    scale = np.abs(scores).max() or 1.0
     cells = np.unique(levels.astype(np.int64) * (folds.max() + 1) + folds, return_inverse=True)[1]
-    pulls = pulls / scale
-    pull, mass = (
-        np.bincount(levels, part)[levels] - np.bincount(cells, part)[cells] for part in (pulls, masses)
+    scores = scores / scale
+    score, mass = (
+        np.bincount(levels, part)[levels] - np.bincount(cells, part)[cells] for part in (scores, masses)
     )
-    if pulls @ pull <= 0:
+    if scores @ score <= 0:
         return np.zeros(len(levels))
-    variance, noise = (pulls @ pull) / (masses @ mass), pulls @ pulls / masses.sum()
+    variance, noise = (scores @ score) / (masses @ mass), scores @ scores / masses.sum()
     return (
         scale
-        * pull
+        * score
         / (mass + max(noise - variance * (masses @ masses) / masses.sum(), noise / 100) / variance)
     )

@@ -15,8 +15,8 @@ from replication.compiled.intrinsics import prefetch
 from replication.compiled.jit import borrowing_kernel, inlined, kernel, step
 from replication.compiled.lane_memory import add_span, keep_rolled, load, store
 from replication.compiled.lanes import WIDTH, filled, where
-from replication.forest.engine.categories import slots_of
-from replication.forest.engine.trees import COLUMN, LEFT, RIGHT, THRESHOLD, GrownTrees
+from replication.engine.categories import slots_of
+from replication.engine.trees import COLUMN, LEFT, RIGHT, THRESHOLD, GrownTrees
 
 Positions = NDArray[np.int32]
 _TILE = 512

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from replication.arrays import Floats
 from replication.compiled.lane_memory import LaneTable, Packed, new_table
 from replication.compiled.lanes import WIDTH
-from replication.forest.engine.categories import Categories
-from replication.forest.engine.gains import UNDISCOUNTED
-from replication.forest.engine.large_nodes import BinSpace, new_bin_space
-from replication.forest.engine.model import Observed, new_observed
-from replication.forest.engine.rows import Data, Rows, new_arena
-from replication.forest.engine.small_nodes import SortSpace, new_sort_space
+from replication.engine.categories import Categories
+from replication.engine.gains import UNDISCOUNTED
+from replication.engine.large_nodes import BinSpace, new_bin_space
+from replication.engine.model import Observed, new_observed
+from replication.engine.rows import Data, Rows, new_arena
+from replication.engine.small_nodes import SortSpace, new_sort_space
 
 
 class TreeInputs(NamedTuple):

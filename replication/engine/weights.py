@@ -6,9 +6,9 @@ from scipy import sparse
 
 from replication.arrays import Floats
 from replication.compiled.threads import Workers
-from replication.forest.engine.routing import Positions, find_leaves, new_walk, routable
-from replication.forest.engine.sampling import SamplingDesign, draw_sample, new_sample
-from replication.forest.engine.trees import GrownTrees
+from replication.engine.routing import Positions, find_leaves, new_walk, routable
+from replication.engine.sampling import SamplingDesign, draw_sample, new_sample
+from replication.engine.trees import GrownTrees
 
 _ENTRIES_A_BATCH = 4_000_000
 

@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 from replication.arrays import Floats
 from replication.compiled.jit import borrowing_kernel, inlined
 from replication.compiled.lane_memory import keep_rolled
-from replication.forest.engine.gains import UNDISCOUNTED
-from replication.forest.engine.model import Model
-from replication.forest.engine.partition import partition
-from replication.forest.engine.rows import Data, is_scattered, move_together
-from replication.forest.engine.sampling import SamplingDesign, TreeSample, draw_sample
-from replication.forest.engine.search import UNSCREENED, choose_split
-from replication.forest.engine.shortlist import noise_gain, shortlist
-from replication.forest.engine.trees import COLUMN, LEFT, RIGHT, THRESHOLD, GrownTrees
-from replication.forest.engine.workspace import TreeInputs, Workspace
+from replication.engine.gains import UNDISCOUNTED
+from replication.engine.model import Model
+from replication.engine.partition import partition
+from replication.engine.rows import Data, is_scattered, move_together
+from replication.engine.sampling import SamplingDesign, TreeSample, draw_sample
+from replication.engine.search import UNSCREENED, choose_split
+from replication.engine.shortlist import noise_gain, shortlist
+from replication.engine.trees import COLUMN, LEFT, RIGHT, THRESHOLD, GrownTrees
+from replication.engine.workspace import TreeInputs, Workspace
 
 
 @inlined

@@ -7,8 +7,8 @@ import numpy as np
 from replication.arrays import Floats
 from replication.compiled.lane_memory import LaneTable, four_columns, gather, keep_rolled, load, store
 from replication.compiled.lanes import WIDTH, doubles, filled, lane, smaller, total, where
-from replication.forest.engine.model import COUNT, FULL_SCALE, Observed, store_response
-from replication.forest.engine.rows import Data, Rows, eight_rows, eight_weights, weight_of, within
+from replication.engine.model import COUNT, FULL_SCALE, Observed, store_response
+from replication.engine.rows import Data, Rows, eight_rows, eight_weights, weight_of, within
 
 OUTCOME = 0
 _LEAST_CENTRED_SHARE = 1e-9

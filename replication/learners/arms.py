@@ -7,11 +7,11 @@ from scipy import special
 
 from replication.arrays import Floats, Indices
 from replication.compiled.threads import Workers, one_blas_thread
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.training import TrainingSet
-from replication.nuisance.forests import remaining_structure
-from replication.nuisance.learner import Learner, Regression, arm_factors
-from replication.nuisance.terms import Scales, Term, covariate_part, has_treatment
+from replication.engine.routing import Positions
+from replication.engine.training import TrainingSet
+from replication.learners.forests import remaining_structure
+from replication.learners.learner import Learner, Regression, arm_factors
+from replication.learners.terms import Scales, Term, covariate_part, has_treatment
 from replication.stored.records import record
 
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from replication.arrays import Floats
-from replication.nuisance.regression import Target, solve, weak_precision
-from replication.nuisance.screening import Screen, sharpened
-from replication.nuisance.stepwise import stepwise
-from replication.nuisance.terms import EQUAL, LINEAR, Factor, Term, covariate_part, has_treatment
+from replication.learners.regression import Target, solve, weak_precision
+from replication.learners.screening import Screen, sharpened
+from replication.learners.stepwise import stepwise
+from replication.learners.terms import EQUAL, LINEAR, Factor, Term, covariate_part, has_treatment
 
 _MOST_ROUNDS, _PAIRS_A_ROUND, _PARENTS_A_ROUND = 12, 24, 60
 _KNOT_COST, _TREATMENT_COST, _FACTOR_COST = 3.0, 2.0, 1.5
@@ -24,7 +24,7 @@ _LEAST_CURVATURE = 0.05
 
 
 class Style(NamedTuple):
-    thrift: float = 1.0
+    penalty: float = 1.0
     """The factor on every term's cost."""
     smooth: bool = True
     """Without lines and hinges, each term is a leaf of a small tree."""
@@ -39,7 +39,7 @@ def select_terms(
     """
     features, terms = screen.features, list(fixed)
     roots: list[Term] = [(), *((arm,) for arm in arms)]
-    if style.thrift == np.inf:
+    if style.penalty == np.inf:
         return terms
     matrix = features.matrix(terms)
     skipped: set[tuple[Term, Factor]] = set()
@@ -59,7 +59,7 @@ def select_terms(
             pool += [root + covariate_part(term) for root in roots if covariate_part(term)]
         pool = list(dict.fromkeys(pool))
         matrix = np.concatenate([matrix, features.matrix(pool[len(terms) :])])
-        costs = style.thrift * _costs(pool, terms, len(screen.mains))
+        costs = style.penalty * _costs(pool, terms, len(screen.mains))
         kept = stepwise(
             matrix, solution, target.cluster, weak_precision(pool, target.logit), costs, len(fixed)
         )

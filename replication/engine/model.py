@@ -14,7 +14,7 @@ from replication.arrays import Floats
 from replication.compiled.jit import declare_method, inlined
 from replication.compiled.lane_memory import LaneTable, store_four_columns
 from replication.compiled.lanes import WIDTH, filled, larger, rounded, rounded_up
-from replication.forest.engine.rows import Data, Rows
+from replication.engine.rows import Data, Rows
 
 RESPONSE, MASS, COUNT, MAGNITUDE = range(4)
 """The first four labels. With g a row's weight and r its response: g·r, g, the times it was drawn, and |g·r|.

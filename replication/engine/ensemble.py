@@ -10,14 +10,14 @@ from scipy import special
 from replication.arrays import Floats, Mask
 from replication.compiled.lane_memory import new_packed
 from replication.compiled.threads import Workers
-from replication.forest.engine.categories import new_level_space, order_levels
-from replication.forest.engine.growth import grow_trees
-from replication.forest.engine.model import Model
-from replication.forest.engine.routing import Positions, add_influences, add_leaves, new_walk, routable
-from replication.forest.engine.rows import Data
-from replication.forest.engine.sampling import SamplingDesign, new_sample
-from replication.forest.engine.trees import GrownTrees, empty_trees, joined, trimmed
-from replication.forest.engine.workspace import TreeInputs, new_workspace
+from replication.engine.categories import new_level_space, order_levels
+from replication.engine.growth import grow_trees
+from replication.engine.model import Model
+from replication.engine.routing import Positions, add_influences, add_leaves, new_walk, routable
+from replication.engine.rows import Data
+from replication.engine.sampling import SamplingDesign, new_sample
+from replication.engine.trees import GrownTrees, empty_trees, joined, trimmed
+from replication.engine.workspace import TreeInputs, new_workspace
 
 _CELLS_A_BATCH = 4_000_000
 _VISITS_A_ROUND = 8_000_000

@@ -8,14 +8,14 @@ import numpy as np
 from replication.arrays import Floats, Indices
 from replication.compiled.lane_memory import new_packed
 from replication.compiled.threads import Workers
-from replication.forest.budget import count_distribution
-from replication.forest.engine.categories import describe_categories
-from replication.forest.engine.ensemble import grow_forest
-from replication.forest.engine.model import Model
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.sampling import SamplingDesign
-from replication.forest.engine.trees import GrownTrees
-from replication.forest.engine.workspace import TreeInputs
+from replication.engine.candidates import count_distribution
+from replication.engine.categories import describe_categories
+from replication.engine.ensemble import grow_forest
+from replication.engine.model import Model
+from replication.engine.routing import Positions
+from replication.engine.sampling import SamplingDesign
+from replication.engine.trees import GrownTrees
+from replication.engine.workspace import TreeInputs
 from replication.inputs.rows import RowDesign
 from replication.stored.records import record
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from scipy import special
 
 from replication.arrays import Floats, Indices, Mask
-from replication.forest.engine.routing import Positions
-from replication.forest.engine.training import TrainingSet
+from replication.engine.routing import Positions
+from replication.engine.training import TrainingSet
 from replication.inputs.treatment import is_binary
-from replication.nuisance.regression import (
+from replication.learners.regression import (
     Target,
     group_precision,
     random_effects,
@@ -24,9 +24,9 @@ from replication.nuisance.regression import (
     weak_precision,
     without_folds,
 )
-from replication.nuisance.screening import Screen
-from replication.nuisance.selection import Style, select_terms
-from replication.nuisance.terms import (
+from replication.learners.screening import Screen
+from replication.learners.selection import Style, select_terms
+from replication.learners.terms import (
     EQUAL,
     FALLING,
     LINEAR,
@@ -50,7 +50,7 @@ _MOST_SEARCHED_ROWS, _MOST_FITTED_CELLS = 30_000, 30_000_000
 _LARGEST_GROUP, _MOST_CURVED, _MOST_CROSSED = 1_000, 16, 8
 _BLOCK_ROWS = 32_768
 _ORDER_STREAM = 4
-_TREATMENT_THRIFT = 1.2
+_TREATMENT_PENALTY = 1.2
 """A false term does more harm in a propensity, which is inverted, than in an outcome."""
 _OVERSHOOT = 0.1
 """Of the range of what was regressed: how far outside it a prediction may lie."""
@@ -105,7 +105,7 @@ class Learner:
         generator = np.random.default_rng([training.seed, _ORDER_STREAM])
         self.folds = deal_folds(training.rows.units, strata, _FOLDS, generator) if folds is None else folds
         self._among = training.rows.used
-        self._luck = generator.random(len(strata))
+        self._uniforms = generator.random(len(strata))
         high = strata > strata[self._among].mean()
         self._rarer = high if high[self._among].mean() < 0.5 else ~high
         self._prepare_search()
@@ -117,7 +117,7 @@ class Learner:
     def without(self, held_out: Mask, generator: np.random.Generator) -> "Learner":
         """A learner that never sees these rows' values, and so needs no folds."""
         other = copy(self)
-        other._among, other._luck = self._among & ~held_out, generator.random(len(held_out))
+        other._among, other._uniforms = self._among & ~held_out, generator.random(len(held_out))
         other.folds = np.zeros_like(self.folds)
         other._prepare_search()
         return other
@@ -129,7 +129,7 @@ class Learner:
         chance = np.where(
             self._rarer, from_rarer / max(rarer, 1), min((most - from_rarer) / max(size - rarer, 1), 1)
         )
-        rows = np.flatnonzero(self._among & (self._luck < chance))
+        rows = np.flatnonzero(self._among & (self._uniforms < chance))
         weight = self.training.rows.weight[rows] / chance[rows]
         return rows, weight / weight.mean()
 
@@ -144,7 +144,7 @@ class Learner:
     def expectation(self, values: Floats) -> tuple[Floats, Regression]:
         """Each row's held-out E[values | X], by a logit if they are 0 and 1."""
         logit = is_binary(values[self._among])
-        regression = self.regress(values, logit=logit, style=Style(_TREATMENT_THRIFT))
+        regression = self.regress(values, logit=logit, style=Style(_TREATMENT_PENALTY))
         index = self.held_out(regression, [0.0])[0]
         if not logit:
             return (index + self.rare_level_effects(values - index)).clip(*regression.bounds), regression
@@ -160,8 +160,8 @@ class Learner:
             levels = self.training.positions[label]
             rare = ~is_common(self.scales.counts(label))[levels] * weight
             if rare.any():
-                pulls = np.where(rare > 0, rare * (errors - curvature * effects), 0.0)
-                effects += random_effects(levels // 2, self.folds, pulls, rare * curvature)
+                scores = np.where(rare > 0, rare * (errors - curvature * effects), 0.0)
+                effects += random_effects(levels // 2, self.folds, scores, rare * curvature)
         return effects
 
     def held_out(self, regression: Regression, treatments: list[float]) -> Floats:

@@ -14,9 +14,9 @@ from replication.arrays import Floats
 from replication.compiled.jit import borrowing_kernel, inlined, step
 from replication.compiled.lane_memory import LaneTable
 from replication.compiled.sorting import RadixSpace, Rows, key_of, new_radix_space, place_of, radix_sort
-from replication.forest.engine.model import MASS, RESPONSE, Model, Observed
-from replication.forest.engine.rows import Data
-from replication.forest.engine.sampling import SamplingDesign, TreeSample, draw_sample
+from replication.engine.model import MASS, RESPONSE, Model, Observed
+from replication.engine.rows import Data
+from replication.engine.sampling import SamplingDesign, TreeSample, draw_sample
 
 _TRUSTED_LEVELS = 10
 """An order of so few levels finds about as much in noise as the best threshold of a continuous column."""
