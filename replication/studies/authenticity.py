@@ -8,6 +8,7 @@ from pathlib import Path
 from replication.files import read_json
 from replication.project import DATA, DISTRIBUTION
 from replication.rendering.tables import Table
+from replication.sources import source_digest
 from replication.studies import provenance
 from replication.studies.checks import UNREADABLE, Findings, describe
 from replication.studies.exhibits import Exhibits, TableExhibit, rendered
@@ -15,7 +16,7 @@ from replication.studies.job_training import figures, formatting
 from replication.studies.monte_carlo import report as monte_carlo
 from replication.studies.report import report_page
 from replication.studies.robustness import report as robustness
-from replication.studies.shipped import locate, results_digests
+from replication.studies.shipped import SHIPPED_STUDIES, locate, results_digests
 from replication.studies.theory import report as theory
 
 _LONG_STUDIES = {
@@ -88,10 +89,13 @@ def _check_study(
         for path, content in files.items()
         if _check_rendering(findings, path, content, tables.get(path, []), makers.get(path), results)
     ]
-    if others and recorded:
+    if (page := results / "report.html") in others and page in makers:
+        _note_other_studies(findings, makers[page], results)
+    others = [path for path in others if path in makers and not makers[path].is_from_this_software]
+    if others:
         findings.notes.append(
-            f"Made by other software, or before a study was run, and so checked by their records and their tables' "
-            f"rows: {', '.join(map(str, others))}. Running Snakemake again renews them."
+            "Made by other software, and so checked by their records and their tables' rows: "
+            f"{', '.join(map(str, others))}. Running Snakemake again renews them."
         )
 
 
@@ -114,12 +118,34 @@ def _check_records(findings: Findings, files: list[Path], results: Path) -> dict
             else:
                 findings.require(_RECORDS, file, False, "is missing")
     for path, record in records.items():
-        # Files from data/ have their own checksums.
+        _check_data_read(findings, record)
         outdated = [name for name, read in record.inputs.items() if written.get(name, read) != read]
         findings.require(
             _RECORDS, path, not outdated, f"its job read another {''.join(outdated[:1])}. {_REMEDY}"
         )
     return makers
+
+
+def _check_data_read(findings: Findings, record: provenance.Record) -> None:
+    """A changed input is a mismatch even if data/SHA256SUMS was changed with it."""
+    other_release = record.source != source_digest(provenance.module_of(record.stage))
+    for name, read in record.inputs.items():
+        if name.startswith(provenance.FROM_DATA):
+            file = DATA / name.removeprefix(provenance.FROM_DATA)
+            if other_release and file.parent.name in SHIPPED_STUDIES:
+                continue  # each release ships its own; `_note_other_studies` says if they differ
+            same = file.is_file() and provenance.checksum(file) == read
+            findings.require(_RECORDS, name, same, "has changed since these results were made from it")
+
+
+def _note_other_studies(findings: Findings, report: provenance.Record, results: Path) -> None:
+    for then, now in zip(report.settings["studies"], results_digests(results, DATA), strict=True):
+        if then != now:
+            study = now.split()[0]
+            findings.notes.append(
+                f"{results / 'report.html'} shows other results than those in {locate(study, results, DATA)[0]}, "
+                "which are the ones checked here. Running Snakemake again renews it."
+            )
 
 
 def _check_rendering(

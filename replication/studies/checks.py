@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from replication.frames import read_frame
-from replication.studies.provenance import checksum
+from replication.studies.shipped import data_problems
 
 UNREADABLE = (OSError, ValueError, KeyError, IndexError, TypeError, AttributeError)
 _RELATIVE, _ABSOLUTE = 1e-12, 1e-9
@@ -58,15 +58,10 @@ class Findings:
 
 
 def check_inputs(data: Path) -> Findings:
-    """Compare the raw data and the published values with their recorded checksums."""
+    """Compare the raw data, the published values and the shipped results with their recorded checksums."""
     findings = Findings("Inputs", source=str(data))
-    for line in (data / "SHA256SUMS").read_text(encoding="utf-8").splitlines():
-        expected, name = line.split(maxsplit=1)
-        path = data / name
-        matches = path.is_file() and checksum(path) == expected
-        findings.require(
-            "Checksums", f"{data.name}/{name}", matches, "is missing or differs from its checksum"
-        )
+    for name, problem in data_problems(data).items():
+        findings.require("Checksums", f"{data.name}/{name}", not problem, problem)
     return findings
 
 

@@ -28,7 +28,7 @@ _LIBRARIES = {
     "statsmodels": ["statsmodels"],
     "tabulate": ["tabulate"],
 }
-_FROM_DATA = "data/"
+FROM_DATA = "data/"
 
 
 class Record(NamedTuple):
@@ -42,6 +42,13 @@ class Record(NamedTuple):
     @property
     def is_from_this_software(self) -> bool:
         return (self.source, self.versions) == software(self.stage)
+
+
+class Change(NamedTuple):
+    """Why a job's record no longer holds."""
+
+    field: str
+    detail: str
 
 
 def module_of(stage: str) -> str:
@@ -75,14 +82,14 @@ def checksums(paths: Iterable[Path], results: Path) -> dict[str, str]:
 
 
 def file_named(name: str, results: Path) -> Path:
-    return DATA / name.removeprefix(_FROM_DATA) if name.startswith(_FROM_DATA) else results / name
+    return DATA / name.removeprefix(FROM_DATA) if name.startswith(FROM_DATA) else results / name
 
 
 def _name_of(path: Path, results: Path) -> str:
     """The same wherever the project and the results lie."""
     if path.is_relative_to(results):
         return path.relative_to(results).as_posix()
-    return _FROM_DATA + path.absolute().relative_to(DATA).as_posix()
+    return FROM_DATA + path.absolute().relative_to(DATA).as_posix()
 
 
 def write_record(path: Path, record: Record) -> None:
@@ -100,18 +107,44 @@ def _own_checksum(fields: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
-def is_current(stage: str, settings: Mapping[str, Any], outputs: list[Path], results: Path) -> bool:
-    """Whether the outputs are intact, and were made by this software from these settings and today's inputs."""
+def first_change(
+    stage: str, settings: Mapping[str, Any], outputs: list[Path], results: Path
+) -> Change | None:
+    """None if the outputs are intact, and were made by this software from these settings and today's inputs."""
+    path = record_path(outputs[0])
     try:
-        record = read_record(record_path(outputs[0]))
-        return (
-            (record.stage, record.settings) == (stage, settings)
-            and record.is_from_this_software
-            and record.outputs == checksums(outputs, results)
-            and all(checksum(file_named(name, results)) == found for name, found in record.inputs.items())
-        )
+        record = read_record(path)
+    except FileNotFoundError:
+        return Change("record", f"{path} is missing")
     except (OSError, ValueError):
-        return False
+        return Change("record", f"{path} is damaged")
+
+    source, versions = software(stage)
+    for field, then, now in [
+        ("versions", record.versions, versions),
+        ("settings", record.settings, settings),
+    ]:
+        if changed := [name for name in {**then, **now} if then.get(name) != now.get(name)]:
+            details = (_difference(name, then.get(name), now.get(name)) for name in changed)
+            return Change(field, "; ".join(details))
+    if (record.stage, record.source) != (stage, source):
+        return Change("source", f"the code behind {stage} has changed")
+    written = {_name_of(output, results): "" for output in outputs} | record.outputs
+    for field, files in [("inputs", record.inputs), ("outputs", written)]:
+        for name, expected in files.items():
+            file = file_named(name, results)
+            if not file.is_file():
+                return Change(field, f"{file} is missing")
+            if checksum(file) != expected:
+                return Change(field, f"{file} has changed")
+    return None
+
+
+def _difference(name: str, then: Any, now: Any) -> str:
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        then, now = next((old, new) for old, new in zip(then, now, strict=True) if old != new)
+        return f"{name} had {then}, and now has {now}"
+    return f"{name} was {then}, and is now {now}"
 
 
 def lineage(files: Iterable[Path], results: Path) -> Iterator[tuple[Path, Record | Exception]]:
@@ -133,7 +166,7 @@ def lineage(files: Iterable[Path], results: Path) -> Iterator[tuple[Path, Record
             ]
         elif maker is not None and maker not in seen:
             seen.add(maker)
-            inputs = [name for name in readable[maker].inputs if not name.startswith(_FROM_DATA)]
+            inputs = [name for name in readable[maker].inputs if not name.startswith(FROM_DATA)]
             waiting += [results / name for name in inputs]
             yield maker, readable[maker]
 

@@ -17,6 +17,7 @@ from replication.studies.measures import regret, sign_reversals
 from replication.studies.monte_carlo import verification as monte_carlo
 from replication.studies.monte_carlo.model import draw_experiment, represent
 from replication.studies.monte_carlo.replications import Replication
+from replication.studies.monte_carlo.summary import CELL, beside_paper
 from replication.studies.simulations import read_results
 from replication.studies.theory import verification as theory
 from replication.studies.theory.replications import replicate
@@ -151,6 +152,58 @@ def test_the_shipped_results_pass(tmp_path, study):
 def test_wrong_results_fail(tmp_path, study, edit, group):
     findings = STUDIES[study].verify(edited(tmp_path, DATA, study, edit), DATA)
     assert group in {check.group for check in findings.failures}
+
+
+def printed_cells():
+    """The paper's cells, and our 100 replications of each as a column."""
+    paper = read_frame(DATA / "published/monte_carlo.csv")
+    rows = read_results(DATA / "monte_carlo").table.query("design == 'paper'").groupby(["columns", "forest"])
+    draws = [rows.get_group((cell.columns, cell.forest))[cell.measure] for cell in paper.itertuples()]
+    return paper, np.column_stack(draws)
+
+
+def test_two_correct_runs_disagree_in_at_most_one_pair_of_a_hundred(tmp_path):
+    """Both runs resample our replications, which keeps the cells' skew and correlation. One is printed as the paper."""
+    paper, draws = printed_cells()
+    pairs, rng = 10_000, np.random.default_rng(1)
+
+    def resampled():
+        weights = rng.multinomial(100, np.full(100, 0.01), pairs) / 100
+        mean = weights @ draws
+        se = np.sqrt((weights @ draws**2 - mean**2) / 99)
+        cells = pd.concat([paper] * pairs, ignore_index=True).assign(mean=mean.ravel(), se=se.ravel())
+        return cells.assign(design="paper", columns=cells.index)  # a key for each cell of each pair
+
+    ours, theirs = resampled(), resampled()
+    scale = np.where(theirs["table"] == 1, 100, 10_000)
+    theirs[["mean", "se"]] = theirs[["mean", "se"]].mul(scale, axis=0).round().div(scale, axis=0)
+    write_frame(tmp_path / "monte_carlo.csv", theirs.drop(columns="design"))
+    agrees = beside_paper(ours[[*CELL, "mean", "se"]], tmp_path)["agrees"].to_numpy().reshape(pairs, -1)
+    assert 0.001 < 1 - agrees.all(axis=1).mean() <= 0.01
+
+
+@pytest.mark.parametrize("columns", [100, 250, 500])
+def test_missing_the_papers_effect_at_one_p_fails(tmp_path, columns):
+    def without_effect(table):
+        """As if the encodings had been left out of the second forest."""
+        rows = (table["columns"] == columns) & (table["forest"] == "columns")
+        table.loc[rows, "regret_2"] = table.loc[rows, "regret_1"]
+        table.loc[rows, ["sr_0", "sr_10"]] = 0.0
+        return table
+
+    findings = monte_carlo.verify(edited(tmp_path, DATA, "monte_carlo", without_effect), DATA)
+    assert {check.name for check in findings.failures} == {
+        f"p = {columns}, columns, {measure}" for measure in ("sr_0", "sr_10", "regret_2")
+    }
+
+
+@pytest.mark.parametrize("factor", [0.9, 1.1])
+@pytest.mark.parametrize("measure", ["sr_0", "mse_1", "mse_2", "regret_1"])
+def test_an_error_of_a_tenth_in_one_measure_fails(tmp_path, measure, factor):
+    results = edited(
+        tmp_path, DATA, "monte_carlo", lambda table: table.eval(f"{measure} = {measure} * {factor}")
+    )
+    assert any(check.name.endswith(measure) for check in monte_carlo.verify(results, DATA).failures)
 
 
 def test_the_first_shipped_results_come_from_this_code():

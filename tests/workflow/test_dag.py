@@ -1,6 +1,7 @@
 """How the DAG reruns, resumes and refuses, on a tiny configuration."""
 
 import os
+import platform
 import re
 import shutil
 import signal
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 from replication.files import read_json
+from replication.studies import provenance
 from tests.job_training import TINY, copy_project, snakemake, snakemake_command
 
 pytestmark = pytest.mark.slow
@@ -29,7 +31,7 @@ LONG_FIT = ["--config", "samples=[nsw]", "specs=[1]", "variants=[full]", "seeds=
 def finished(tmp_path_factory):
     """A copy of the project, after a run."""
     folder = copy_project(tmp_path_factory.mktemp("tiny") / "a checkout")
-    snakemake(folder, *TINY, root=folder)
+    (folder / "printed").write_text(snakemake(folder, *TINY, root=folder), encoding="utf-8")
     return folder
 
 
@@ -60,6 +62,56 @@ def test_a_second_run_does_nothing(checkout):
     assert "Nothing to be done" in snakemake(checkout, *TINY, root=checkout)
 
 
+def test_the_screen_shows_progress_and_the_log_shows_the_jobs(finished):
+    printed = (finished / "printed").read_text(encoding="utf-8")
+    assert "16 of 16 steps" in printed
+    assert "rule fit_forests" not in printed
+    assert "Out of date" not in printed
+    (log,) = finished.glob(".snakemake/log/*")
+    assert log.name in printed
+    assert "rule fit_forests" in log.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("options", "detailed"), [([], False), (["-p"], True), (["--verbose"], True)])
+def test_an_error_is_always_shown_and_the_jobs_on_request(checkout, options, detailed):
+    (checkout / "results/tables/table3.md").unlink()
+    (checkout / "results/tables/.partial.table3.md").mkdir()
+    printed = snakemake(checkout, *options, *TINY, root=checkout, check=False)
+    assert "Error in rule make_tables" in printed
+    assert "error: [Errno" in printed
+    assert ("localrule make_tables" in printed) == detailed
+
+
+def test_newer_dates_on_unchanged_files_rerun_nothing(deposit):
+    for path in [*deposit.glob("data/*/*"), *deposit.glob("results/samples/**/*.csv")]:
+        path.touch()
+    assert planned_jobs(deposit) == {}
+
+
+def test_another_python_is_named_as_the_reason(deposit):
+    for path in deposit.rglob(f"*{provenance.SUFFIX}"):
+        record = provenance.read_record(path)
+        provenance.write_record(path, record._replace(versions=record.versions | {"python": "3.0.1"}))
+    printed = snakemake(deposit, "--dry-run", *TINY, root=deposit)
+    reason = f"fit_forests (versions): python was 3.0.1, and is now {platform.python_version()}\n"
+    assert printed.count(reason) == 1
+
+
+def test_touch_is_refused_and_changes_nothing(deposit):
+    printed = snakemake(deposit, "--touch", *TINY, "trees=21", root=deposit, check=False)
+    assert "--touch does not apply" in printed
+    assert {path.stat().st_mtime for path in deposit.glob("results/**/*.*")} == {1e9}
+
+
+def test_altered_data_never_reach_the_report(finished, checkout):
+    path = checkout / "data/robustness/permutation_tests.csv"
+    path.write_text(path.read_text().replace("0.0", "0.9"))
+    printed = snakemake(checkout, *TINY, root=checkout, check=False)
+    assert "data/robustness/permutation_tests.csv differs" in printed
+    assert "Traceback" not in printed
+    assert contents(checkout / "results") == contents(finished / "results")
+
+
 def test_a_changed_setting_reruns_what_it_affects(checkout):
     assert planned_jobs(checkout, "trees=21") == FITS
     assert planned_jobs(checkout, "seeds=[7,8,9]") == {"fit_forests": 1, "score_folds": 1} | SUMMARIES
@@ -86,6 +138,7 @@ def test_without_snakemakes_records_a_changed_setting_still_reruns(deposit):
     assert planned_jobs(deposit, "trees=21") == FITS
     printed = snakemake(deposit, *TINY, "trees=21", root=deposit)
     assert read_json(deposit / "results/fits/nsw/spec1/full/seed8/fit.json")["trees"] == 21
+    assert "Out of date: fit_forests (settings): trees was 20, and is now 21" in printed
     assert "PARTIAL" in printed
     assert f"The report is {deposit / 'results/report.html'}" in printed
 
@@ -116,7 +169,12 @@ def start_long_fit(folder, command):
     """A run that has begun to fit, and the processes that it has started."""
     log = folder / "logs/fit_forests/nsw/spec1/full/seed7.log"
     log.unlink()
-    run = subprocess.Popen(command, cwd=folder, env=os.environ | {"PYTHONPATH": str(folder)})
+    run = subprocess.Popen(
+        command,
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(folder)},
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # under nohup it is born ignored
+    )
     while not log.exists():
         assert run.poll() is None
         time.sleep(0.05)

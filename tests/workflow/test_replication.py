@@ -86,3 +86,7 @@ def test_inspect_takes_a_fold_file_and_names_an_unknown_fit(finished, capsys):
     status, printed = run(capsys, finished, "inspect", "cps/spec3")
     assert status == 2
     assert "no fit 'cps/spec3'" in printed
+
+
+def test_a_cold_run_prints_under_200_lines(finished):
+    assert len(finished.with_name("printed").read_text("utf-8").splitlines()) < 200

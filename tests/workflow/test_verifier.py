@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import tarfile
 
 import pytest
 
+from replication.cli import verify as verifier
 from replication.files import read_json, write_json
 from replication.frames import read_frame, write_frame
 from replication.project import DATA, ROOT
@@ -36,6 +38,12 @@ READ_BY_PEOPLE = [
     "figures/atets.pdf",
     "report.html",
 ]
+# No result rests on the codebook.
+DATA_FILES = sorted(
+    path.relative_to(DATA).as_posix()
+    for path in DATA.rglob("*")
+    if path.is_file() and path.name != "README.md"
+)
 KINDS = [
     *PREPARED,
     *(
@@ -82,6 +90,21 @@ def drawn_once(drawings, monkeypatch):
     monkeypatch.setattr(report, "SECTIONS", [report.SECTIONS[0], *(lambda _, s=s: s for s in sections)])
 
 
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    """A copy of data/, which the verifier compares with its checksums."""
+    monkeypatch.setattr(verifier, "DATA", shutil.copytree(DATA, tmp_path / "data"))
+    return verifier.DATA
+
+
+def change_one_number(path):
+    def other_digit(found):
+        return b"%d" % (int(found[0]) % 9 + 1)
+
+    header, _, rows = path.read_bytes().partition(b"\n")
+    path.write_bytes(header + b"\n" + re.sub(rb"\d", other_digit, rows, count=1))
+
+
 def edit(path):
     content = path.read_bytes()
     path.write_bytes(content.replace(b"1", b"7"))
@@ -108,7 +131,7 @@ def test_an_intact_run_passes_but_is_not_called_a_replication(finished, capsys):
     assert (
         "Run here: Job training. Shipped with the package, and not run here: Monte Carlo, Theory" in printed
     )
-    assert "tolerance: 3 combined Monte Carlo standard errors" in printed
+    assert "tolerance: 3.72 standard errors, for a false-alarm rate of 1% over both tables" in printed
     assert "REPLICATED" not in printed
     assert "Note" not in printed
 
@@ -208,13 +231,52 @@ def test_unusable_settings_are_named(results, capsys):
     assert "settings.json" in failures(printed)
 
 
-def test_an_edited_input_is_named(finished, tmp_path):
-    raw = copy_project(tmp_path) / "data/raw/nsw_controls.csv"
-    raw.write_text(raw.read_text().replace("12383.68", "12383.69"))
-    command = [sys.executable, tmp_path / "verify_replication.py", "--results", finished, "--json"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "mismatch")
-    assert "data/raw/nsw_controls.csv" in done.stdout
+def test_the_results_of_0_3_0_verify(tmp_path, capsys):
+    with tarfile.open(ROOT / "tests/releases/0.3.0-results.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    status, printed = run(capsys, tmp_path / "results", "verify", "--json")
+    assert (status, json.loads(printed)["verdict"]) == (0, "partial")  # it has two of the 54 fits
+    edit(tmp_path / "results/report.html")
+    assert "report.html" in failures(run(capsys, tmp_path / "results", "verify")[1])
+
+
+@pytest.mark.parametrize("name", DATA_FILES)
+def test_one_changed_number_in_any_data_file_is_named(finished, data, capsys, name):
+    change_one_number(data / name)
+    status, printed = run(capsys, finished, "verify")
+    assert status == 1
+    (failure,) = failures(printed).splitlines()
+    assert f"data/{name}" in failure
+    assert "line endings" not in failure
+
+
+def test_other_line_endings_are_called_that(finished, data, capsys):
+    for name in DATA_FILES:
+        (data / name).write_bytes((data / name).read_bytes().replace(b"\n", b"\r\n"))
+    failed = failures(run(capsys, finished, "verify")[1])
+    assert failed.count("only in its line endings") == len(DATA_FILES) - 1  # SHA256SUMS reads the same
+
+
+def test_a_file_does_not_escape_by_losing_its_checksum(finished, data, capsys):
+    listed = data / "SHA256SUMS"
+    listed.write_text(re.sub(r".*defect.csv\n", "", listed.read_text()))
+    assert "data/robustness/defect.csv: has no checksum" in run(capsys, finished, "verify")[1]
+    listed.unlink()
+    assert "data/SHA256SUMS: is missing" in run(capsys, finished, "verify")[1]
+
+
+def test_an_input_changed_together_with_its_checksum_is_named(finished, tmp_path):
+    data = copy_project(tmp_path) / "data"
+    listed, names = (data / "SHA256SUMS").read_text(), ["raw/cps_controls.csv", "robustness/defect.csv"]
+    for name in names:
+        change_one_number(data / name)
+        listed = listed.replace(provenance.checksum(DATA / name), provenance.checksum(data / name))
+    (data / "SHA256SUMS").write_text(listed)
+    command = [sys.executable, tmp_path / "verify_replication.py", "--results", finished]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8")
+    assert done.returncode == 1
+    assert all(f"data/{name}: has changed since" in done.stdout for name in names)
+    assert "other software" not in done.stdout
 
 
 def test_output_can_be_redirected_under_a_windows_code_page(finished):

@@ -7,6 +7,7 @@ sys.path.insert(0, workflow.basedir)
 
 from replication.project import DATA
 from replication.studies.settings import checked_config
+from replication.studies.shipped import data_problems
 
 RESULTS = Path("results")
 
@@ -14,6 +15,11 @@ try:
     config.update(checked_config(config))
 except ValueError as error:
     print(error, file=sys.stderr)
+    sys.exit(2)
+
+DATA_FILES = data_problems(DATA)
+if altered := [f"data/{name} {problem}." for name, problem in DATA_FILES.items() if problem]:
+    print("Nothing was run, because the data are not those of this package.", *altered, sep="\n  ", file=sys.stderr)
     sys.exit(2)
 
 

@@ -22,6 +22,7 @@ rule write_report:
         expand(rules.trim_sample.output, sample=config["samples"]),
         rules.compare_fits.output,
         requested_studies,
+        list(map(data_file, DATA_FILES)),
     output:
         "results/report.html",
     log:

@@ -46,6 +46,7 @@ rule monte_carlo:
     input:
         replications="results/monte_carlo/replications.csv",
         settings="results/monte_carlo/settings.json",
+        published=data_file("published/monte_carlo.csv"),
     output:
         table1=table_files("results/monte_carlo/table1", "Monte Carlo"),
         table2=table_files("results/monte_carlo/table2", "Monte Carlo"),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from replication.frames import read_frame
 from replication.studies.simulations import Results
@@ -11,8 +12,12 @@ from replication.studies.simulations import Results
 CELL = ["design", "columns", "forest", "measure"]
 COLUMN_FORESTS = ["columns", "seed"]
 """All other forests depend on classes alone."""
-STANDARD_ERRORS = 3
-"""A cell agrees within this many standard errors of the difference between our mean and the paper's."""
+FALSE_ALARM_RATE = 0.01
+"""At most this share of correct runs has any cell that disagrees with the paper."""
+_CELLS, _REPLICATIONS = 30, 100  # the paper's
+STANDARD_ERRORS = float(stdtrit(_REPLICATIONS - 1, 1 - FALSE_ALARM_RATE / (2 * _CELLS)))
+"""Bonferroni's bound on the largest t statistic. It holds however the cells are correlated."""
+_LAST_DIGIT = {1: 0.01, 2: 0.0001}  # as printed, by table
 
 
 def summarise(replications: pd.DataFrame) -> pd.DataFrame:
@@ -32,14 +37,15 @@ def summarise(replications: pd.DataFrame) -> pd.DataFrame:
 def has_papers_design(results: Results) -> bool:
     settings = results.settings
     sizes = settings.training, settings.evaluation, settings.trees, sorted(settings.dimensions)
-    return results.replications >= 100 and sizes == (3_000, 30_000, 2_000, [40, 100, 250, 500])
+    return results.replications >= _REPLICATIONS and sizes == (3_000, 30_000, 2_000, [40, 100, 250, 500])
 
 
 def beside_paper(summary: pd.DataFrame, published: Path) -> pd.DataFrame:
     """Each published cell, ours if we have it, and whether they agree."""
     paper = read_frame(published / "monte_carlo.csv").rename(columns={"mean": "paper", "se": "paper_se"})
     cells = paper.merge(summary[summary["design"] == "paper"], how="left", on=CELL[1:])
-    tolerance = STANDARD_ERRORS * np.hypot(cells["se"], cells["paper_se"])
+    rounding_variance = cells["table"].map(_LAST_DIGIT) ** 2 / 12
+    tolerance = STANDARD_ERRORS * np.sqrt(cells["se"] ** 2 + cells["paper_se"] ** 2 + rounding_variance)
     return cells.assign(tolerance=tolerance, agrees=(cells["mean"] - cells["paper"]).abs() <= tolerance)
 
 

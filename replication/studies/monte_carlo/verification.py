@@ -5,6 +5,7 @@ from pathlib import Path
 from replication.studies.checks import Check, Findings
 from replication.studies.monte_carlo.summary import (
     COLUMN_FORESTS,
+    FALSE_ALARM_RATE,
     STANDARD_ERRORS,
     beside_paper,
     has_papers_design,
@@ -19,7 +20,8 @@ _COLUMNS = ["design", "columns", "forest", "mse_1", "largest_gap"]
 def verify(results: Path, data: Path, refit: bool = False) -> Findings:
     findings = Findings("Monte Carlo", shown=("Table 1", "Table 2"))
     findings.tolerances = dict.fromkeys(
-        findings.shown, f"{STANDARD_ERRORS} combined Monte Carlo standard errors"
+        findings.shown,
+        f"{STANDARD_ERRORS:.2f} standard errors, for a false-alarm rate of {FALSE_ALARM_RATE:.0%} over both tables",
     )
     found = open_results(findings, "monte_carlo", _COLUMNS, results, data)
     if found is None:
