@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_regressor
 
-from replication.arrays import Floats
-from replication.auditing.external import Command, EconML, check_command, describe, is_econml
+from replication.arrays import Floats, Indices
+from replication.auditing.external import Command, EconML, check_command, describe, is_econml, with_full_paths
 from replication.debiased.estimands import ESTIMANDS
 from replication.debiased.estimator import AutoDML
 from replication.debiased.outcomes import predict_by_arm
@@ -40,6 +40,12 @@ class Task(NamedTuple):
     trees: int | None
     seed: int
     threads: int
+
+    @property
+    def groups(self) -> Indices | None:
+        """Each row's cluster, as a number."""
+        clusters = self.sample.clusters
+        return None if clusters is None else label_numbers(clusters, "clusters", len(clusters))
 
 
 class AuditedLearner:
@@ -88,12 +94,11 @@ class CrossFitted(AuditedLearner):
         self.rows_a_tree = len(self.table) * (1 - 1 / model.n_folds) / 2  # the mean over both arms' forests
 
     def _cross_fit(self, model: Any, columns: pd.DataFrame, seed: int) -> Fitted:
-        (_, outcome, treatment, clusters), estimand = self.task.sample[:4], ESTIMANDS[self.task.estimand]
+        (outcome, treatment), estimand = self.task.sample[1:3], ESTIMANDS[self.task.estimand]
         folds, alpha = self.table["fold"].to_numpy(), self.table["alpha"].to_numpy()
         predictions = predict_by_arm(model, columns, treatment, outcome, folds, np.random.default_rng(seed))
         scores = score_table(treatment, outcome, predictions, alpha, estimand)
-        groups = None if clusters is None else label_numbers(clusters, "clusters", len(outcome))
-        return Fitted(solve_average(estimand.moments(scores, groups)), scores["contrast"])
+        return Fitted(solve_average(estimand.moments(scores, self.task.groups)), scores["contrast"])
 
 
 class DebiasedLearner(CrossFitted, OwnForest):
@@ -152,7 +157,8 @@ class FunctionLearner(AuditedLearner):
     def __init__(self, estimator: Any, task: Task) -> None:
         self.task, self.function = task, estimator
         if is_econml(estimator):
-            self.function, self.description = EconML(estimator), f"EconML's {describe(estimator)}"
+            self.function = EconML(estimator, task.groups)
+            self.description = self.function.description
         elif callable(estimator):
             name = getattr(estimator, "__name__", type(estimator).__name__)
             self.description = f"the function {name}, which sets its own mtry"
@@ -160,7 +166,8 @@ class FunctionLearner(AuditedLearner):
             words, (_, outcome, treatment, clusters) = [*map(str, estimator)], task.sample[:4]
             values = {"outcome": outcome, "treatment": treatment.astype(int), "clusters": clusters}
             roles = pd.DataFrame({name: values[role] for role, name in task.names.items()})
-            self.function, self.prefer = Command(words, roles), "threads"
+            self.function = Command(with_full_paths(words), roles, task.names.get("clusters", ""))
+            self.prefer = "threads"
             self.description = f"the command {shlex.join(words)!r}, which sets its own mtry"
 
     def fit(self, columns: pd.DataFrame, mtry: float, seed: int, threads: int) -> Fitted:

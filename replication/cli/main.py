@@ -97,7 +97,7 @@ def _add_user_data_commands(commands: Any) -> None:
     choose(
         "--command",
         dest="estimator",
-        type=shlex.split,
+        type=_words,
         metavar="'PROGRAM ...'",
         help="your own estimator, run with three more arguments: a data file, a file for the effects, a seed",
     )
@@ -172,6 +172,13 @@ def _add_effects(commands: Any) -> argparse.ArgumentParser:
     add("--cores", type=_cores, default=-1, metavar="N", help="default all")
     add("--quiet", action="store_true", help="show no progress bar")
     return effects
+
+
+def _words(command: str) -> list[str]:
+    """Quotes hold a word together. A backslash escapes nothing, since Windows' paths are full of them."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    return list(words)
 
 
 def _at_least(least: int) -> Callable[[str], int]:

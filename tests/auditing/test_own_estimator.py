@@ -128,6 +128,68 @@ def test_a_command_gives_what_the_same_function_does(tmp_path, header):
     assert script.name in json.loads((tmp_path / "audit.json").read_text())["settings"]["description"]
 
 
+def audit_with(command, *options):
+    """Run in the current folder, on a table with clusters."""
+    COPIED.assign(village=np.arange(len(COPIED)) // 10).to_csv("data.csv", index=False)
+    roles = ["--outcome", "y", "--treatment", "w", "--out", "out", "--quiet"]
+    return main(["audit", "data.csv", *roles, *options, "--command", f'"{sys.executable}" -S {command}'])
+
+
+def test_a_command_keeps_its_backslashes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "echo.py").write_text("import sys; print(*sys.argv[1:-3], sep='\\n')")
+    assert audit_with(r"""echo.py C:\new\#1.R "\\host\O'Brien s\"""", "--cores", "1") == 2
+    assert capsys.readouterr().err.splitlines()[-2:] == [r"C:\new\#1.R", "\\\\host\\O'Brien s\\"]
+
+
+def test_each_fit_has_its_own_folder_and_a_failed_one_shows_its_log(tmp_path, monkeypatch, capsys):
+    """Like Stata in batch mode, the program logs to its current folder, prints nothing and ends with status 0."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "do").mkdir()
+    (tmp_path / "do" / "fit.py").write_text(
+        "import sys\n"
+        "print(*range(50), sys.argv[1], 'r(111);', sep='\\n', file=open('fit.log', 'x'))\n"
+        "if sys.argv[2] == 'succeed': open(sys.argv[-2], 'w').write('1\\n' * 400)"
+    )
+    assert audit_with("do/fit.py do succeed", "--cores", "2") == 0
+    assert audit_with("do/fit.py do fail", "--cores", "1") == 2
+    problem, *shown = capsys.readouterr().err.splitlines()
+    assert problem.endswith("wrote no effects")
+    assert shown == ["The end of fit.log:", *map(str, range(42, 50)), "do", "r(111);"]
+    assert not list(tmp_path.rglob("*.log"))
+
+
+@pytest.mark.parametrize(("role", "shown"), [("--clusters", "[village] village"), ("--exclude", "[] a")])
+def test_a_command_is_told_which_column_holds_the_clusters(tmp_path, monkeypatch, capsys, role, shown):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "third.py").write_text(
+        "import os, sys\n"
+        "print('[%s]' % os.getenv('AUDIT_CLUSTERS', ''), open(sys.argv[1]).readline().split(',')[2])"
+    )
+    assert audit_with("third.py", role, "village", "--cores", "1") == 2
+    assert capsys.readouterr().err.splitlines()[-1] == shown
+
+
+@pytest.mark.slow
+def test_econml_keeps_clusters_within_a_fold_or_is_said_not_to():
+    pytest.importorskip("econml")
+    from econml import dml, metalearners
+
+    class Watchful(DecisionTreeRegressor):
+        def fit(self, X, y):
+            rows_by_cluster.extend(np.unique(X[:, 0], return_counts=True)[1])
+            return super().fit(X, y)
+
+    rows_by_cluster, villages = [], np.arange(len(COPIED)) // 10
+    frame = COPIED.assign(a=villages, square=villages**2, village=[f"v{number}" for number in villages])
+    options = {"clusters": "village", "n_seeds": 4, "n_jobs": 1}
+    found = audit(frame, "y", "w", estimator=dml.LinearDML(model_y=Watchful(), model_t=Watchful()), **options)
+    assert set(rows_by_cluster) == {10}
+    assert "ignores the clusters" not in found.summary()
+    found = audit(frame, "y", "w", estimator=metalearners.TLearner(models=Watchful()), **options)
+    assert "It takes no groups, so it ignores the clusters." in found.summary()
+
+
 @pytest.mark.slow
 def test_the_audit_holds_its_size_when_only_seeds_differ():
     def blind(X, y, w, seed):
