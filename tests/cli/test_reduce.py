@@ -1,3 +1,6 @@
+import struct
+from datetime import timedelta
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -84,6 +87,60 @@ def test_stata_keeps_labels_dates_and_missing_codes(tmp_path):
         pd.testing.assert_frame_equal(new.read(), old.read().drop(columns=REDUNDANT), check_exact=True)
         assert (new.data_label, new.variable_labels()["age"]) == ("A survey", "Âge")
         assert [labels[9] for labels in new.value_labels().values()] == ["unused"]
+
+
+@pytest.mark.parametrize("gap", [".", ".a"])
+@pytest.mark.parametrize("gaps", [100, 180])
+@pytest.mark.parametrize("kind", ["int8", "float64"])
+def test_stata_keeps_a_column_that_starts_with_missing_values(tmp_path, kind, gaps, gap):
+    frame = pd.concat([TABLE[["age", "agesq"]]] * 3, ignore_index=True)
+    frame["later"] = np.r_[[99] * gaps, np.arange(180 - gaps) % 7].astype(kind)
+    labels = {"later": {1: "one", 2147483622: "refused", 2147483623: "unused"}}  # .a and .b
+    frame.to_stata(tmp_path / "a.dta", write_index=False, version=118, value_labels=labels)
+    # pandas writes no lettered codes, so they replace the bytes of the 99s.
+    codes = {"int8": {".": "65", ".a": "66"}, "float64": {".": "000000000000e07f", ".a": "000000000001e07f"}}
+    start, rest = (tmp_path / "a.dta").read_bytes().split(b"<data>")
+    rows = frame.astype({"age": "int32", "agesq": "int32"}).to_records(index=False)
+    rows["later"][:gaps] = np.frombuffer(bytes.fromhex(codes[kind][gap]), kind)
+    (tmp_path / "a.dta").write_bytes(start + b"<data>" + rows.tobytes() + rest[rows.nbytes :])
+    options = {"iterator": True, "convert_missing": True, "convert_categoricals": False}
+    with pd.read_stata(reduce(tmp_path / "a.dta"), **options) as new:
+        assert [*map(str, new.read()["later"][:gaps])] == [gap] * gaps
+        assert [*new.value_labels().values()] == [labels["later"]]
+    found = pd.read_stata(tmp_path / "out.dta", convert_categoricals=False)
+    assert found["later"][gaps:].tolist() == frame["later"][gaps:].tolist()
+
+
+def test_a_label_that_stata_cannot_hold_is_refused_by_its_column(tmp_path, capsys):
+    TABLE.to_stata(tmp_path / "a.dta", version=118, variable_labels={"race": "é" * 80})
+    reduce(tmp_path / "a.dta")
+    (tmp_path / "b.dta").write_bytes((tmp_path / "a.dta").read_bytes().replace("é".encode(), b"ee"))
+    assert main(["reduce", str(tmp_path / "b.dta"), "--out", str(tmp_path / "c.dta")]) == 2
+    assert "column 'race' has a label over Stata's 80 characters" in capsys.readouterr().err
+    assert not (tmp_path / "c.dta").exists()
+
+
+def test_spss_sets_that_are_not_kept_are_named(tmp_path, capsys):
+    pyreadstat.write_sav(TABLE, tmp_path / "a.sav")
+    reduce(tmp_path / "a.sav")
+    assert "sets" not in capsys.readouterr().out.replace(str(tmp_path), "")
+    sets, dictionary_end = b"$traits=C 6 Traits race wave\n", struct.pack("<2i", 999, 0)
+    record = struct.pack("<4i", 7, 7, 1, len(sets)) + sets
+    content = (tmp_path / "a.sav").read_bytes()
+    (tmp_path / "a.sav").write_bytes(content.replace(dictionary_end, record + dictionary_end, 1))
+    reduce(tmp_path / "a.sav")
+    assert "Multiple-response sets were not kept: $traits." in capsys.readouterr().out
+
+
+def test_a_sheet_keeps_its_durations(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["wait", "age"])
+    for number, hours in enumerate(AGE[::-1].tolist(), start=2):
+        workbook.active.append([hours / 24, AGE[number - 2]])
+        workbook.active.cell(number, 1).number_format = "h:mm"
+    workbook.save(tmp_path / "a.xlsx")
+    found = openpyxl.load_workbook(reduce(tmp_path / "a.xlsx")).active["A"][1:]
+    assert [cell.value for cell in found] == [timedelta(hours=hours) for hours in AGE[::-1].tolist()]
 
 
 def test_spss_keeps_labels_and_missing_ranges(tmp_path):

@@ -26,6 +26,11 @@ def text(frame=CLEAN, **options):
     return frame.to_csv(index=False, **options)
 
 
+def aligned(side):
+    cells = CLEAN.assign(town='"' + CLEAN["town"] + '"').astype(object).fillna("NA").to_numpy()
+    return "".join("".join(f"{cell!s:{side}24}" for cell in row) + "\n" for row in [CLEAN.columns, *cells])
+
+
 def read(path, encoding=None, decimal=None):
     return read_table(path, FileOptions(encoding, decimal))[0]
 
@@ -37,6 +42,14 @@ RESAVED = {
     "tabs": text(sep="\t"),
     "bars": text(sep="|"),
     "spaces": text(sep=" ", na_rep="NA"),
+    "spaces, with empty fields": text(sep=" "),
+    "a space after the header": text(sep=" ", na_rep="NA").replace("\n", " \n", 1),
+    "a space after the header, and empty fields": text(sep=" ").replace("\n", " \n", 1),
+    "a comma after the header": text().replace("\n", ",\n", 1),
+    "aligned to the right": aligned(">"),
+    "aligned to the left": aligned("<"),
+    "aligned, under a title": "The second wave\r\n\r\n" + aligned(">").replace("\n", "\r\n"),
+    "aligned, with decimal commas": aligned(">").replace(".", ","),
     "Windows": "\ufeff" + text(lineterminator="\r\n"),
     "old Mac": text(lineterminator="\r"),
     "title": "Survey, second wave\n\n" + text(),
@@ -63,6 +76,19 @@ def test_a_resaved_file_reads_the_same(tmp_path, name):
     pd.testing.assert_frame_equal(read(tmp_path / "data.csv"), CLEAN, check_exact=True)
 
 
+@pytest.mark.parametrize("suffix", ["tab", "xlsx"])
+def test_columns_under_blank_headings_are_named_by_their_place(tmp_path, suffix):
+    path, headings = tmp_path / f"data.{suffix}", {"header": ["y", "", "", "wage", ""], "index": False}
+    CLEAN.to_excel(path, **headings) if suffix == "xlsx" else CLEAN.to_csv(path, sep="\t", **headings)
+    expected = CLEAN.set_axis(["y", "unnamed 2", "unnamed 3", "wage", "unnamed 5"], axis=1)
+    pd.testing.assert_frame_equal(read(path), expected, rtol=1e-14)
+
+
+def test_a_sparse_first_row_is_not_taken_for_the_header(tmp_path):
+    (tmp_path / "a.csv").write_text("y,,,,w\n1,2,,,\n3,4,5,6,7\n8,9,1,2,3\n")
+    assert read(tmp_path / "a.csv")["y"].tolist() == [1, 3, 8]
+
+
 def test_stata_parquet_and_excel_read_the_same_and_name_numbers_stored_as_text(tmp_path):
     frame = CLEAN.assign(age=CLEAN["age"].astype(str))
     frame.to_stata(tmp_path / "data.dta", write_index=False, version=118)
@@ -80,6 +106,13 @@ def test_stata_parquet_and_excel_read_the_same_and_name_numbers_stored_as_text(t
         ("a.csv", text().encode("cp1252"), "--encoding"),
         ("a.csv", text().encode("utf-16"), "--encoding"),
         ("a.csv", text(header=False).encode(), "needs a header"),
+        (
+            "a.csv",
+            ("Survey,,,,\n" + text(header=False)).encode(),
+            "row 2 has 5 fields, but row 1 above it names 1",
+        ),
+        ("a.txt", aligned(">").replace("wage", "net wage").encode(), "5 fields, but row 1 above it names 6"),
+        ("a.txt", aligned(">").replace("NA", "  ").encode(), "Expected 5 columns, got 4"),
         ("a.csv", (text() + "1,0,30\n").encode(), "Expected 5 columns, got 3"),
         ("a.csv", b"y;w;x\n1.234;1;2\n2.500;0;3\n", "'1.234' in column 'y' could have"),
         ("a.csv", b"y;w;x\n1.2;1;2,5\n2.5;0;3\n", "'y' has decimal points and column 'x' decimal commas"),

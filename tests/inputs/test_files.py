@@ -10,6 +10,7 @@ import pyreadstat
 import pytest
 import rdata
 import xlwt
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from replication import read_data
 
@@ -151,6 +152,41 @@ def test_dates_are_covariates(tmp_path):
     frame.to_stata(tmp_path / "a.dta", convert_dates={"year": "ty"}, write_index=False, version=118)
     for path in [tmp_path / "a.dta", *(saved(frame, tmp_path, suffix) for suffix in ("csv", "sav", "xlsx"))]:
         assert pd.to_datetime(read_data(path, "y", "w").X["year"]).tolist() == frame["year"].tolist()
+
+
+HOURS = pd.Series(np.resize([0, 6.5, 23, 24, 33, np.nan, 100, 2000], ROWS), CLEAN.index)
+
+
+def assert_in_seconds(path):
+    data = read_data(path, "y", "w")
+    np.testing.assert_allclose(data.X["wait"], HOURS * 3600, rtol=1e-12)
+    assert "Column 'wait' holds times or durations, which were read as seconds." in data.notes
+
+
+@pytest.mark.parametrize(("suffix", "shown"), [("sav", "TIME8"), ("sav", "DTIME11"), ("xpt", "TIME8.")])
+def test_durations_do_not_wrap_at_24_hours(tmp_path, suffix, shown):
+    path = tmp_path / f"a.{suffix}"
+    WRITERS[suffix](CLEAN.assign(wait=HOURS * 3600), path, variable_format={"wait": shown})
+    assert_in_seconds(path)
+
+
+@pytest.mark.parametrize("gap", [None, "NA"])
+@pytest.mark.parametrize("epoch", [WINDOWS_EPOCH, MAC_EPOCH])
+@pytest.mark.parametrize("shown", ["h:mm", "[h]:mm"])
+def test_a_sheets_durations_do_not_become_dates(tmp_path, shown, epoch, gap):
+    workbook = workbook_of(CLEAN.assign(wait=(HOURS / 24).astype(object).where(HOURS.notna(), gap)))
+    workbook.epoch = epoch
+    for cell in workbook.active["F"]:
+        cell.number_format = shown
+    workbook.save(tmp_path / "a.xlsx")
+    assert_in_seconds(tmp_path / "a.xlsx")
+
+
+def test_a_zero_among_a_sheets_dates_does_not_make_them_durations(tmp_path):
+    workbook = workbook_of(CLEAN.assign(born=pd.to_datetime((1901 + PAIRS % 30).astype(str))))
+    workbook.active["F2"] = 0
+    workbook.save(tmp_path / "a.xlsx")
+    assert not any("seconds" in note for note in read_data(tmp_path / "a.xlsx", exclude=["born"]).notes)
 
 
 def test_parquets_decimals_and_index_are_columns(tmp_path):

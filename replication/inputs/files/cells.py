@@ -1,5 +1,6 @@
 """A file's cells as its format stores them, before any is interpreted."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 MOST_BYTES = 2**30
 MOST_CELLS = 200_000_000
+IN_SECONDS = "Column {!r} holds times or durations, which were read as seconds."
 
 
 @dataclass
@@ -22,6 +24,11 @@ class Cells:
     faults: dict[str, str] = field(default_factory=dict)
     """Why a column cannot be used."""
     notes: list[str] = field(default_factory=list)
+
+
+def refuse_faults(faults: dict[str, str], used: Container[str]) -> None:
+    if faulty := [name for name in faults if name in used]:
+        raise ValueError(f"column {faulty[0]!r} {faults[faulty[0]]}")
 
 
 def refuse_too_many(rows: int, columns: int) -> None:

@@ -4,16 +4,27 @@ import csv
 import dataclasses
 from collections.abc import Callable, Set
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
+import openpyxl
 import pandas as pd
+import pyarrow.parquet
+import pyreadstat
+from openpyxl.cell import WriteOnlyCell
+from python_calamine import CellError
 
 from replication.files import replacing
+from replication.inputs.files.cells import refuse_faults
+from replication.inputs.files.delimited import cells_of, read_layout
 from replication.inputs.files.read_table import FileOptions, format_of, naming, read_cells
+from replication.inputs.files.statistical import r_library, readstat
+from replication.inputs.files.workbooks import read_sheet, uncomputed
 
 Copier = Callable[[Path, FileOptions, Set[str], Path], None]
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _TEXT = {*_SEPARATORS, ".txt"}
+_LONGEST_LABEL = 80
 
 
 def copy_without(source: Path, options: FileOptions, dropped: Set[str], out: Path) -> None:
@@ -60,9 +71,7 @@ def _write_text(frame: pd.DataFrame, out: Path, **dialect: Any) -> None:
 
 
 def _copy_text(source: Path, options: FileOptions, dropped: Set[str], out: Path) -> None:
-    from replication.inputs.files.delimited import cells_of, read_layout
-
-    layout = read_layout(source, options.encoding or "utf-8")
+    layout = read_layout(source, options.encoding)
     frame = cells_of(layout).frame
     written = dict(zip(frame, layout.header.written, strict=True))
     has_row_names = layout.header.written[0] is None  # as R writes them, with no field in the header
@@ -88,7 +97,7 @@ def _copy_text(source: Path, options: FileOptions, dropped: Set[str], out: Path)
 def _copy_to_csv(source: Path, options: FileOptions, dropped: Set[str], out: Path) -> None:
     cells = read_cells(source, options)
     frame = cells.frame.drop(columns=list(dropped))
-    _refuse_faults(cells.faults, dropped)
+    refuse_faults(cells.faults, frame.columns)
     if labelled := [name for name in frame if cells.value_labels.get(name)]:
         raise ValueError(f"column {labelled[0]!r} has value labels, which a CSV file cannot keep")
     for name in frame.select_dtypes("floating"):
@@ -98,29 +107,15 @@ def _copy_to_csv(source: Path, options: FileOptions, dropped: Set[str], out: Pat
     _write_text(frame, out, index=False)
 
 
-def _refuse_faults(faults: dict[str, str], dropped: Set[str]) -> None:
-    if kept := [name for name in faults if name not in dropped]:
-        raise ValueError(f"column {kept[0]!r} {faults[kept[0]]}")
-
-
 def _copy_parquet(source: Path, options: FileOptions, dropped: Set[str], out: Path) -> None:
-    import pyarrow.parquet
-
     table = pyarrow.parquet.read_table(source)
-    pyarrow.parquet.write_table(
-        table.select([name for name in table.column_names if name not in dropped]), out
-    )
+    kept = [name for name in table.column_names if name not in dropped]
+    pyarrow.parquet.write_table(table.select(kept), out)
 
 
 def _copy_sheet(source: Path, options: FileOptions, dropped: Set[str], out: Path) -> None:
-    import openpyxl
-    from openpyxl.cell import WriteOnlyCell
-    from python_calamine import CellError
-
-    from replication.inputs.files.workbooks import read_sheet, uncomputed
-
     sheet = read_sheet(source, options.sheet)
-    _refuse_faults(uncomputed(source, sheet), dropped)
+    refuse_faults(uncomputed(source, sheet), set(sheet.header.names) - dropped)
     workbook = openpyxl.Workbook(write_only=True)
     copy = workbook.create_sheet(sheet.name)
 
@@ -141,10 +136,6 @@ def _copy_sheet(source: Path, options: FileOptions, dropped: Set[str], out: Path
 
 
 def _copy_labelled(source: Path, options: FileOptions, dropped: Set[str], out: Path) -> None:
-    import pyreadstat
-
-    from replication.inputs.files.statistical import readstat
-
     as_stored = {"user_missing": True, "disable_datetime_conversion": True}
     frame, about = readstat(source, encoding=options.encoding, **as_stored)
     frame = frame.drop(columns=list(dropped))
@@ -160,9 +151,7 @@ def _copy_labelled(source: Path, options: FileOptions, dropped: Set[str], out: P
     }
     try:
         if out.suffix.lower() == ".dta":
-            pyreadstat.write_dta(
-                frame, out, version=14, missing_user_values=kept(about.missing_user_values), **common
-            )
+            _write_stata(frame, out, about.readstat_variable_types, **common)
         else:
             pyreadstat.write_sav(
                 frame,
@@ -179,17 +168,25 @@ def _copy_labelled(source: Path, options: FileOptions, dropped: Set[str], out: P
     # The writer chooses its own storage types, so see that it has changed nothing.
     copy, about_copy = readstat(out, **as_stored)
     for name, column in frame.items():
-        same_labels = about_copy.variable_value_labels.get(name, {}) == about.variable_value_labels.get(
-            name, {}
-        )
-        if not same_labels or not ((column == copy[name]) | (column.isna() & copy[name].isna())).all():
+        old, new = (file.variable_value_labels.get(name, {}) for file in (about, about_copy))
+        if old != new or not ((column == copy[name]) | (column.isna() & copy[name].isna())).all():
             raise ValueError(f"column {name!r} cannot be written again without a change")
+
+
+def _write_stata(frame: pd.DataFrame, out: Path, types: dict[str, str], **about: Any) -> None:
+    for name, label in about["column_labels"].items():
+        if len(label) > _LONGEST_LABEL:
+            raise ValueError(
+                f"column {name!r} has a label over Stata's {_LONGEST_LABEL} characters. Shorten it"
+            )
+    # The writer guesses the type of a column with gaps from its first 100 rows, but knows a categorical's.
+    gapped = dict.fromkeys(frame.columns[frame.dtypes == "object"], "category")
+    codes = {name: list(ascii_lowercase) for name in frame if types[name] != "string"}  # .a to .z
+    pyreadstat.write_dta(frame.astype(gapped), out, version=14, missing_user_values=codes, **about)
 
 
 def _copy_r(source: Path, options: FileOptions, dropped: Set[str], out: Path) -> None:
     """Edits R's own serialised object, so that classes and attributes that we do not know survive."""
-    from replication.inputs.files.statistical import r_library
-
     rdata = r_library()
     content = rdata.parser.parse_file(source)
     table = _without_references(content.object)

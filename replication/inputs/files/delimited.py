@@ -6,7 +6,9 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
+from collections import Counter
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
@@ -33,22 +35,20 @@ class TextLayout(NamedTuple):
     marked: bool  # by a byte-order mark
 
 
-def read_delimited(path: Path, encoding: str) -> Cells:
-    return cells_of(read_layout(path, encoding))
-
-
-def read_layout(path: Path, encoding: str) -> TextLayout:
+def read_layout(path: Path, encoding: str | None) -> TextLayout:
     with _unpacked(path) as file:
         content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
-        raise ValueError(
-            f"unpacked, it is larger than the limit of {MOST_BYTES >> 30} GB. Save fewer rows or columns"
-        )
+        raise ValueError(f"unpacked, it is over the limit of {MOST_BYTES >> 30} GB. Save a part of it")
     marked = content.startswith(codecs.BOM_UTF8)
-    content = content.decode(encoding).removeprefix("\ufeff").encode() + b"\n"
-    _refuse_nul(content)
-    lines = list(islice(_lines(content), SAMPLED_ROWS))
+    content = content.decode(encoding or "utf-8").removeprefix("\ufeff").encode() + b"\n"
+    if (nul := content.find(b"\0")) >= 0:
+        line = content.count(b"\n", 0, nul) + 1
+        raise ValueError(f"line {line:,} holds a NUL byte. The file is damaged, or needs --encoding utf-16")
+    lines = [line.rstrip("\r\n") for line in islice(_lines(content), SAMPLED_ROWS) if line.strip()]
     separator, quote, escape = _dialect(lines)
+    if separator == " " and _is_aligned(lines, quote):
+        content = _single_spaced(content.decode(), quote).encode()
     reader = csv.reader(_lines(content), delimiter=separator, quotechar=quote, escapechar=escape)
     rows, ends = zip(*((row, reader.line_num) for row in islice(reader, SAMPLED_ROWS)), strict=True)
     header = find_header(rows)
@@ -99,23 +99,26 @@ def _lines(content: bytes) -> IO[str]:
     return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
 
 
-def _refuse_nul(content: bytes) -> None:
-    if (place := content.find(b"\0")) < 0:
-        return
-    if 0 < len(alternate := content[place:200:2]) < 1.2 * alternate.count(b"\0") and place < 2:
-        raise ValueError(
-            "every second byte is NUL, as in UTF-16. If that is its encoding, pass --encoding utf-16"
-        )
-    line = content.count(b"\n", 0, place) + 1
-    raise ValueError(f"line {line:,} holds a NUL byte, so the file is damaged or is not text")
-
-
 def _dialect(lines: list[str]) -> tuple[str, str, str | None]:
-    lines = [line.rstrip("\r\n") for line in lines if line.strip()]
-    count = max(_FEWEST_SNIFFED_LINES, _SNIFFED_CHARACTERS // max(map(len, lines), default=1))
-    found = clevercsv.Sniffer().sniff("\n".join(lines[:count]), _SEPARATORS) if lines else None
-    if found is None and lines:
-        raise ValueError("its separator is unclear. Save it with commas between the fields")
+    if not lines:
+        raise ValueError("it is empty")
+    count = max(_FEWEST_SNIFFED_LINES, _SNIFFED_CHARACTERS // max(map(len, lines)))
+    found = clevercsv.Sniffer().sniff(_single_spaced("\n".join(lines[:count]), '"'), _SEPARATORS)
     if found is None:
-        return ",", '"', None
+        raise ValueError("its separator is unclear. Save it with commas between the fields")
     return found.delimiter or ",", found.quotechar or '"', "\\" if found.escapechar == "\\" else None
+
+
+def _single_spaced(text: str, quote: str) -> str:
+    """Without the spaces that start or end a line or repeat another, except between quotes."""
+    return re.sub(rf"({quote}[^{quote}\n]*{quote})|(?<![^\r\n]) +| +(?![^ \r\n])", r"\1", text)
+
+
+def _is_aligned(lines: list[str], quote: str) -> bool:
+    """Whether runs of spaces line up the columns. If they mark empty fields, rows are uneven without them."""
+
+    def even_rows(lines: list[str]) -> int:
+        return max(Counter(map(len, csv.reader(lines, delimiter=" ", quotechar=quote))).values())
+
+    spaced = [_single_spaced(line, quote) for line in lines]
+    return spaced != lines and even_rows(spaced) >= even_rows(lines)

@@ -32,6 +32,8 @@ def find_header(written: Rows) -> Header:
         raise ValueError("it is empty")
     widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
     width = max(widths, key=lambda candidate: (widths[candidate], candidate))
+    # Blank fields beyond the table's width come from separators at the end of a line.
+    rows = [row if any(row[width:]) else row[:width] for row in rows]
     full = [place for place, row in enumerate(rows) if len(row) == width and filled[place]]
     widest = max(filled[place] for place in full)
     first = next(place for place in full if filled[place] > widest / 2)
@@ -39,15 +41,7 @@ def find_header(written: Rows) -> Header:
     numeric = [column for column in range(width) if _mostly_numbers([rows[place][column] for place in below])]
 
     if _mostly_numbers([rows[first][column] for column in numeric]):
-        if not first or not filled[first - 1] == len(rows[first - 1]) == width - 1:
-            raise ValueError(
-                f"the first row with {width} fields, row {first + 1}, holds numbers and not column names. "
-                "The table needs a header with a name for each column"
-            )
-        # R writes no name above its row names, and some programs end only the data rows with a separator.
-        names = written[first - 1]
-        fields = [None, *names] if any(rows[place][-1] for place in full) else [*names, None]
-        return _checked(fields, first - 1, first, filled)
+        return _header_above(first, written, rows, filled)
 
     block = [first]
     for place in below[: _MOST_HEADER_ROWS - 1]:
@@ -55,10 +49,29 @@ def find_header(written: Rows) -> Header:
             break
         block.append(place)
     chosen = max(block, key=lambda place: len(set(rows[place]) - {""}))
-    return _checked(written[chosen], chosen, block[-1] + 1, filled)
+    return _checked(written[chosen][:width], chosen, block[-1] + 1, filled)
 
 
-def _mostly_numbers(cells: list[str]) -> bool:
+def _header_above(first: int, written: Rows, rows: Rows, filled: list[int]) -> Header:
+    """The header is short or mostly blank, since the first row that fills the table's width holds numbers."""
+    above = [place for place in range(first) if filled[place] and not _mostly_numbers(rows[place])]
+    if not above:
+        raise ValueError(f"row {first + 1} holds numbers and not column names. The table needs a header")
+    place, width = above[-1], len(rows[first])
+    names = written[place]
+    if filled[place] == len(names) == width - 1:
+        # R writes no name above its row names, and some programs end only the data rows with a separator.
+        fields = [None, *names] if any(any(row[width - 1 :]) for row in rows[first:]) else [*names, None]
+        return _checked(fields, place, place + 1, filled)
+    if len(names) < width or any(rows[place][width:]) or filled[place] == 1:
+        raise ValueError(
+            f"row {first + 1} has {width} fields, but row {place + 1} above it names {filled[place]}. The table "
+            "needs a header with a name for each column, in quotes if it holds the separator"
+        )
+    return _checked(names[:width], place, place + 1, filled)
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
     observed = [cell for cell in cells if cell.lower() not in MISSING_AMONG_NUMBERS]
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in observed) > len(observed) / 2
 
@@ -81,9 +94,8 @@ def _checked(fields: Sequence[str | None], place: int, first_data_row: int, fill
         for row in range(place + 1, first_data_row)
         if filled[row]
     ]
-    return Header(
-        [name or unnamed(number) for number, name in enumerate(names)], list(fields), first_data_row, notes
-    )
+    names = [name or unnamed(number) for number, name in enumerate(names)]
+    return Header(names, list(fields), first_data_row, notes)
 
 
 def unnamed(place: int) -> str:

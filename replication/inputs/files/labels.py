@@ -28,7 +28,6 @@ def with_labels(column: pd.Series, labels: dict[Any, str], ordinal: bool, numeri
     # Labels such as "18-24" or "3 children" name amounts, though "1. White" only repeats its code.
     words = pd.Series(names).str.replace(r"^\[?\d+[.:)\]] ", "", regex=True)
     amounts = words.str.match(r"\W*\d").mean() > 0.5
-    categories = pd.Categorical.from_codes(
-        pd.Index(codes).get_indexer(column), names, ordered=bool(ordinal or amounts)
-    )
+    places = pd.Index(codes).get_indexer(column)
+    categories = pd.Categorical.from_codes(places, names, ordered=bool(ordinal or amounts))
     return pd.Series(categories, column.index, name=column.name)

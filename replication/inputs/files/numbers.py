@@ -1,11 +1,12 @@
 """Columns of text as numbers, under a decimal mark that the whole file must agree on. Labels stay text."""
 
-import re
 from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow
+import pyarrow.compute
 
 from replication.arrays import Indices
 from replication.inputs.columns import LARGEST_EXACT_INTEGER
@@ -13,25 +14,11 @@ from replication.inputs.columns import LARGEST_EXACT_INTEGER
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 SPREADSHEET_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 # Among words, only these spellings: Nan is a province.
-_MISSING_AMONG_WORDS = [
-    ".",
-    "NA",
-    "N/A",
-    "n/a",
-    "NaN",
-    "nan",
-    "NULL",
-    "null",
-    "#N/A",
-    "<NA>",
-    *SPREADSHEET_ERRORS,
-]
-MISSING_AMONG_NUMBERS = {
-    "",
-    *map(str.lower, _MISSING_AMONG_WORDS),
-    *(f".{letter}" for letter in ascii_lowercase),
-}
-_MISSING_PATTERN = "|".join(map(re.escape, sorted(MISSING_AMONG_NUMBERS)))
+_MISSING_WORDS = [".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"]
+_MISSING_AMONG_WORDS = [*_MISSING_WORDS, *SPREADSHEET_ERRORS]
+_LETTERED_CODES = [f".{letter}" for letter in ascii_lowercase]  # Stata's and SAS's
+MISSING_AMONG_NUMBERS = {"", *map(str.lower, _MISSING_AMONG_WORDS), *_LETTERED_CODES}
+_ARROW_MISSING = pyarrow.array(sorted(MISSING_AMONG_NUMBERS))
 _GROUPING = {".": "[, ']", ",": "[. ']"}  # what may separate thousands, by decimal mark
 _PLAIN_SIGNS = str.maketrans("−’\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", "-'  ")
 
@@ -77,21 +64,21 @@ def as_labels(column: pd.Series, typed: bool) -> pd.Series:
 
 
 def _examined(column: pd.Series) -> _Text:
-    places, distinct = pd.factorize(column.astype("str").fillna(""))
+    places, distinct = column.array.astype("str", copy=False).fillna("").factorize()
     labels = pd.Series(distinct).str.strip()
     labels = labels if labels.str.isascii().all() else labels.str.normalize("NFC")
     folded = _folded(labels)
-    folded = folded.mask(folded.str.fullmatch(_MISSING_PATTERN))
-    observed = folded.dropna()
-    # The first few values rule out a mark in nearly every column.
-    marks = [mark for mark in ".," if _reads_as(observed[:100], mark) and _reads_as(observed, mark)]
-    return _Text(places, labels, folded, marks)
+    # Arrow is called directly: in a wide table, pandas would spend longer on each pattern than on the values.
+    missing = pyarrow.compute.is_in(pyarrow.array(folded), _ARROW_MISSING)
+    observed = pyarrow.array(folded).filter(pyarrow.compute.invert(missing))
+    marks = [mark for mark in ".," if _reads_as(observed, mark)]
+    return _Text(places, labels, folded.mask(np.asarray(missing)) if np.any(missing) else folded, marks)
 
 
-def _reads_as(values: pd.Series, decimal: str) -> bool:
+def _reads_as(values: pyarrow.Array, decimal: str) -> bool:
     whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({_GROUPING[decimal]}[0-9]{{3}})+)"
-    number = rf"[+-]?(({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
-    return bool(values.str.fullmatch(number).all())
+    number = rf"^[+-]?(({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)(e[+-]?[0-9]+)?|inf|infinity)$"
+    return bool(np.all(pyarrow.compute.match_substring_regex(values, number)))
 
 
 def _numbers(column: _Text, decimal: str, typed: bool, remarks: list[str]) -> pd.Series:
@@ -105,14 +92,12 @@ def _numbers(column: _Text, decimal: str, typed: bool, remarks: list[str]) -> pd
     if not (too_long or typed or len(repeated)):
         return pd.Series(numbers)
     spellings = plain[np.isin(numbers, repeated)].drop_duplicates()
-    alike = pd.Series(numbers[spellings.index], spellings.index).loc[
-        lambda found: found.duplicated(keep=False)
-    ]
+    alike = pd.Series(numbers[spellings.index], spellings.index)
+    alike = alike[alike.duplicated(keep=False)]
     padded = (plain if typed else plain[alike.index]).str.match("0[0-9]").any()
     if (too_long or padded) and plain.dropna().str.fullmatch("[0-9]+").all():
-        remarks.append(
-            f"holds codes with {'many digits' if too_long else 'leading zeros'}, which were kept as labels"
-        )
+        cause = "many digits" if too_long else "leading zeros"
+        remarks.append(f"holds codes with {cause}, which were kept as labels")
         return plain.astype("category")
     if len(alike := alike[alike % 1 != 0]):  # 1.1 and 1.10 may be two codes, but hardly 1 and 1.0
         first, second = column.labels[alike.index[alike == alike.iloc[0]]][:2]
@@ -127,12 +112,8 @@ def _words(column: _Text, typed: bool, remarks: list[str]) -> pd.Series:
     if not typed and (column.folded.count() == 0 or column.folded.dropna().str.match(r"\W*\d").mean() > 0.5):
         labels = labels.mask(column.folded.isna())  # dates, or numbers with an open end
     remarks += look_alikes(labels)
-    if (
-        not typed
-        and (column.labels == "NA").any()
-        and labels.count()
-        and labels.dropna().str.fullmatch("[A-Z]{2}").all()
-    ):
+    blanked_na = not typed and (column.labels == "NA").any()
+    if blanked_na and labels.count() and labels.dropna().str.fullmatch("[A-Z]{2}").all():
         remarks.append("holds 'NA', which was read as missing and not as a code")
     return labels
 
@@ -161,9 +142,8 @@ def _decimal_mark(columns: dict[str, _Text], usual: str | None) -> str:
     if proofs:
         return next(iter(proofs))
     for name, column in columns.items():
-        if column.marks and len(
-            doubtful := column.folded[column.folded.str.contains("," if usual else "[.,]")]
-        ):
+        doubtful = column.folded[column.folded.str.contains("," if usual else "[.,]")]
+        if column.marks and len(doubtful):
             raise ValueError(
                 f"{doubtful.iloc[0]!r} in column {name!r} could have a decimal mark or a thousands separator. "
                 "Pass --decimal point or --decimal comma"

@@ -22,9 +22,10 @@ from replication.inputs.columns import (
     is_text,
     kind_of,
 )
-from replication.inputs.files.cells import MOST_BYTES, Cells
+from replication.inputs.files.cells import MOST_BYTES, Cells, refuse_faults
 from replication.inputs.files.labels import with_labels
 from replication.inputs.files.numbers import as_labels, look_alikes, typed_columns
+from replication.inputs.files.statistical import read_labelled, read_parquet, read_r
 from replication.inputs.missing_codes import blank_codes, describe_blanked, read_codes, refuse_codes
 from replication.inputs.names import choose_columns, find_column
 
@@ -63,8 +64,7 @@ def read_table(
         frame = _filled_part(cells)
         names = {role: find_column(frame, name, role) for role, name in roles.items() if name is not None}
         used = list(dict.fromkeys([*choose_columns(frame, covariates, exclude), *names.values()]))
-        if faulty := [name for name in used if name in cells.faults]:
-            raise ValueError(f"column {faulty[0]!r} {cells.faults[faulty[0]]}")
+        refuse_faults(cells.faults, used)
         return _interpreted(frame, cells, used, names, options), cells.notes
 
 
@@ -77,10 +77,6 @@ def naming(path: Path) -> Iterator[None]:
         raise ValueError(
             f"{path} is not in the encoding {getattr(error, 'encoding', 'given')}. Save it as UTF-8, or pass "
             "--encoding (such as cp1252 or utf-16)"
-        ) from None
-    except MemoryError:
-        raise ValueError(
-            f"{path} does not fit in this machine's free memory. Save fewer rows or columns"
         ) from None
     except (*_UNREADABLE, *_NOT_UNPACKED) as error:
         raise ValueError(f"{path}: {error}") from None
@@ -99,17 +95,15 @@ def read_cells(path: Path, options: FileOptions) -> Cells:
         raise ValueError(f"it is larger than the limit of {MOST_BYTES >> 30} GB. Save fewer rows or columns")
     # Each format's library loads only when it is needed.
     if format_of(path) == "text":
-        from replication.inputs.files.delimited import COMPRESSIONS, read_delimited
+        from replication.inputs.files.delimited import COMPRESSIONS, cells_of, read_layout
 
         if path.suffix.lower() in COMPRESSIONS and format_of(path.with_suffix("")) != "text":
             raise ValueError("only text is read in compressed form. Unpack it first")
-        return read_delimited(path, options.encoding or "utf-8")
+        return cells_of(read_layout(path, options.encoding))
     if format_of(path) == "workbook":
         from replication.inputs.files.workbooks import read_workbook
 
         return read_workbook(path, options.sheet)
-    from replication.inputs.files.statistical import read_labelled, read_parquet, read_r
-
     if format_of(path) == "parquet":
         return read_parquet(path)
     return (read_r if format_of(path) == "r" else read_labelled)(path, options.encoding)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from replication.inputs.columns import with_exact_integers
-from replication.inputs.files.cells import Cells, refuse_too_many
+from replication.inputs.columns import as_doubles, with_exact_integers
+from replication.inputs.files.cells import IN_SECONDS, Cells, refuse_too_many
 
 _MISSING_INTEGER64 = np.iinfo(np.int64).min
 
@@ -35,8 +35,13 @@ def read_labelled(path: Path, encoding: str | None) -> Cells:
     _, about = readstat(path, metadataonly=True, encoding=encoding)
     refuse_too_many(about.number_rows or 0, about.number_columns)
     frame, about = readstat(path, dates_as_pandas_datetime=True, encoding=encoding)
+    # pyreadstat makes durations times of day, which wrap at 24 hours. The files store seconds, or Stata thousandths.
+    if times := [name for name, column in frame.items() if pd.api.types.infer_dtype(column) == "time"]:
+        stored, _ = readstat(path, usecols=times, disable_datetime_conversion=True, encoding=encoding)
+        frame[times] = stored[times] / (1000 if path.suffix.lower() == ".dta" else 1)
+    notes = [IN_SECONDS.format(name) for name in times]
     ordinal = {name for name, measure in about.variable_measure.items() if measure == "ordinal"}
-    return Cells(frame, value_labels=about.variable_value_labels, ordinal=ordinal)
+    return Cells(frame, value_labels=about.variable_value_labels, ordinal=ordinal, notes=notes)
 
 
 def read_parquet(path: Path) -> Cells:
@@ -85,8 +90,8 @@ def read_r(path: Path, encoding: str | None) -> Cells:
 
     constructors = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {
         "data.frame": data_frame,
-        "Date": lambda days, _: pd.to_datetime(_doubles(days), unit="D").array,
-        "POSIXct": lambda seconds, _: pd.to_datetime(_doubles(seconds), unit="s").array,
+        "Date": lambda days, _: pd.to_datetime(as_doubles(days), unit="D").array,
+        "POSIXct": lambda seconds, _: pd.to_datetime(as_doubles(seconds), unit="s").array,
         "integer64": lambda bits, _: pd.arrays.IntegerArray(
             bits.view(np.int64), bits.view(np.int64) == _MISSING_INTEGER64
         ),
@@ -103,10 +108,6 @@ def read_r(path: Path, encoding: str | None) -> Cells:
     if len(tables) != 1:
         raise ValueError(f"it holds {len(tables)} data frames. Save one with saveRDS")
     return tables[0]
-
-
-def _doubles(values: Any) -> Any:
-    return np.ma.filled(values.astype(np.float64), np.nan)
 
 
 def _haven_labelled(values: Any, attributes: Any) -> Any:
