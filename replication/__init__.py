@@ -16,6 +16,8 @@ _HOMES = {
     "PolicyTree": "replication.policy.tree",
     "PaperForest": "replication.rcompat.estimator",
     "AutoDML": "replication.debiased.estimator",
+    "Estimate": "replication.inference.estimate",
+    "NotIdentifiedError": "replication.errors",
     "audit": "replication.auditing.run",
     "read_data": "replication.inputs.files.read_data",
 }

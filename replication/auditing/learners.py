@@ -9,17 +9,16 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 
 from replication.arrays import Floats, Indices
 from replication.auditing.external import Command, EconML, check_command, describe, is_econml, with_full_paths
-from replication.debiased.estimands import ESTIMANDS
 from replication.debiased.estimator import AutoDML
 from replication.debiased.outcomes import predict_by_arm
-from replication.debiased.scores import score_table
 from replication.engine.candidates import candidate_budget
 from replication.forest.budget import forest_access_index
 from replication.forest.causal import CausalForest
 from replication.forest.regression import RegressionForest
+from replication.inference.averages import score_moments
 from replication.inference.estimate import Estimate
 from replication.inference.variance import solve_average
-from replication.inputs.rows import finite_vector, label_numbers
+from replication.inputs.rows import finite_vector
 from replication.inputs.table import Variables
 
 _NODE_SIZE = 5
@@ -89,16 +88,17 @@ class CrossFitted(AuditedLearner):
         model = AutoDML(
             estimand=task.estimand, outcome_model=forest, n_jobs=task.threads, random_state=task.seed
         )
-        self.table = model.fit(*sample[:3], clusters=sample.clusters).fold_table_
-        self.class_sampled = Fitted(Estimate(model.estimate_, model.se_), self.table["contrast"].to_numpy())
-        self.rows_a_tree = len(self.table) * (1 - 1 / model.n_folds) / 2  # the mean over both arms' forests
+        self.folds = model.fit(*sample[:3], clusters=sample.clusters).fold_table_["fold"].to_numpy()
+        record = model.score_record()
+        self.assignment, self.scores = record.first.assignment, record.first.scores(record.target)
+        self.class_sampled = Fitted(Estimate(model.estimate_, model.se_), self.scores.effect)
+        self.rows_a_tree = len(self.folds) * (1 - 1 / model.n_folds) / 2  # the mean over both arms' forests
 
     def _cross_fit(self, model: Any, columns: pd.DataFrame, seed: int) -> Fitted:
-        (outcome, treatment), estimand = self.task.sample[1:3], ESTIMANDS[self.task.estimand]
-        folds, alpha = self.table["fold"].to_numpy(), self.table["alpha"].to_numpy()
-        predictions = predict_by_arm(model, columns, treatment, outcome, folds, np.random.default_rng(seed))
-        scores = score_table(treatment, outcome, predictions, alpha, estimand)
-        return Fitted(solve_average(estimand.moments(scores, self.task.groups)), scores["contrast"])
+        outcome, treatment = self.task.sample[1:3]
+        m0, m1 = predict_by_arm(model, columns, treatment, outcome, self.folds, np.random.default_rng(seed))
+        scores = self.scores._replace(effect=m1 - m0, residual=outcome - np.where(treatment == 1, m1, m0))
+        return Fitted(solve_average(score_moments(self.assignment, [scores])), scores.effect)
 
 
 class DebiasedLearner(CrossFitted, OwnForest):

@@ -10,6 +10,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from replication.cli.user_data import file_options
+from replication.errors import NotIdentifiedError
 from replication.inputs.files.read_table import read_table
 from replication.inputs.names import find_column
 from replication.inputs.table import Variables, split_table
@@ -75,8 +76,8 @@ def _attempt(found: EffectFindings, label: str, step: Callable[[], None]) -> Non
         warnings.simplefilter("always", UserWarning)
         try:
             step()
-        except ValueError as error:
-            found.sentences.append(f"{label} left out: {str(error).partition('. Trim')[0]}.")
+        except NotIdentifiedError as error:
+            found.sentences.append(f"{label} left out: {error.finding}.")
             return
     if raised and f"Warning: {raised[0].message}." not in found.sentences:
         found.sentences.append(f"Warning for {label[0].lower()}{label[1:]}: {raised[0].message}.")

@@ -8,11 +8,11 @@ from tabulate import tabulate
 
 from replication.arrays import sign_changes
 from replication.auditing.variants import VARIANTS
-from replication.debiased.scores import atet
 from replication.files import Columns, read_json, take_rows
 from replication.frames import read_frame
 from replication.studies.job_training.folds import read_fit
 from replication.studies.job_training.layout import FOLDS, Fit, planned_fits
+from replication.studies.job_training.published_atet import atet
 
 _FIT_NAME = re.compile(r"(\w+)/(?:spec)?(\d+)(?:/([a-z_]+))?(?:/(?:seed)?(\d+))?(?:/fold(\d)(?:\.csv)?)?/?$")
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from replication.arrays import Floats, Indices, Mask
 from replication.compiled.threads import one_blas_thread
-from replication.debiased.crossfit import Predictions, cross_fit
+from replication.debiased.crossfit import cross_fit
 from replication.debiased.outcomes import fold_learner
 
 _KNOT_SHARES = [0.03, 0.15, 0.35, 0.6, 0.85, 0.97]
@@ -54,10 +54,6 @@ def fit_dose_curves(errors: Floats, curves: Floats, slopes: Floats, folds: Indic
 
     with one_blas_thread():
         return np.array(cross_fit(predict_fold, folds))
-
-
-def tangents(dose: Floats, level: Floats, slope: Floats) -> Predictions:
-    return Predictions(level - dose * slope, level + (1 - dose) * slope)
 
 
 def predict_along_dose(

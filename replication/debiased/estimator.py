@@ -1,37 +1,55 @@
 """Automatic debiased machine learning as an estimator."""
 
-from typing import Any, Self
+from copy import copy
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from replication.arrays import Floats, Indices, Mask
-from replication.debiased.diagnostics import measure_balance
-from replication.debiased.estimands import ESTIMANDS, Estimand
 from replication.debiased.outcomes import check_folds, random_folds
-from replication.debiased.representer import standardised
-from replication.debiased.results import DebiasedDesign, DebiasedResults
+from replication.debiased.results import LABELS, Report, report
 from replication.debiased.stages import CrossFitting
 from replication.engine.candidates import candidate_budget
 from replication.engine.training import Plan, TrainingSet
 from replication.forest.reader import TrainingReader
+from replication.inference.analysis import Analysis
 from replication.inference.estimate import Estimate
-from replication.inference.overlap import judge_overlap
-from replication.inference.variance import solve_average
+from replication.inference.record import Contrast, ScoreRecord
+from replication.inference.summary import describe_assignment
 from replication.inputs.covariates import Covariates
-from replication.inputs.options import checked_workers, one_of, whole_number
+from replication.inputs.options import one_of, tree_count, whole_number
 from replication.inputs.rows import read_rows
 from replication.inputs.sample import read_sample, refuse_copies
 from replication.inputs.treatment import read_propensity, read_treatment
+from replication.learners.effects import named_scores
+from replication.rendering.summary import Summary
+from replication.stored.records import record
 
-_FEWEST_DOSES = 6
+_FEWEST_DOSES, _MOST_REPEATS = 6, 1_000
 _RESIDUAL_NODE_SIZE, _MOST_DRAWN_ROWS = 20, 20_000
 
 
-class AutoDML(TrainingReader, DebiasedResults):
+@record("debiased fit")
+class DebiasedFit(NamedTuple):
+    training: TrainingSet
+    splits: list[Contrast]
+    target: str
+
+
+def _reported(field: str) -> Any:
+    def read(model: "AutoDML") -> Any:
+        check_is_fitted(model)
+        return copy(getattr(model._report, field))
+
+    return property(read)
+
+
+class AutoDML(TrainingReader, Analysis):
     """Estimate E[m(γ)] by the cross-fitted mean of ψ = m(γ) + α(W, X)·(Y − γ(W, X)).
 
     γ is the outcome regression, and m(γ) is γ(1, X) − γ(0, X) for the ATE, W·γ(0, X) for the ATET and ∂γ/∂w for
@@ -42,6 +60,7 @@ class AutoDML(TrainingReader, DebiasedResults):
     Parameters
     ----------
     estimand : "atet", "ate", "late" or "derivative"
+        It sets the default `target` of the methods, and what the attributes describe.
     outcome_model : scikit-learn regressor, optional
         Cloned and fitted in each arm, or with the dose as a further column. By default a regression on terms that
         it chooses itself, with a class-sampled forest on its errors.
@@ -69,6 +88,15 @@ class AutoDML(TrainingReader, DebiasedResults):
         Each covariate's standardised difference between the arms, before and after weighting by α. For a dose,
         its correlation with the dose and with α.
     """
+
+    _report: Report
+    estimate_, se_, df_ = _reported("estimate"), _reported("se"), _reported("df")
+    fold_table_, repeats_, n_clusters_ = (
+        _reported("fold_table"),
+        _reported("repeats"),
+        _reported("n_clusters"),
+    )
+    overlap_, balance_ = _reported("overlap"), _reported("balance")
 
     def __init__(
         self,
@@ -99,6 +127,7 @@ class AutoDML(TrainingReader, DebiasedResults):
         z: Any = None,
         *,
         w_hat: Any = None,
+        z_hat: Any = None,
         sample_weight: Any = None,
         folds: Any = None,
         clusters: Any = None,
@@ -113,16 +142,16 @@ class AutoDML(TrainingReader, DebiasedResults):
             w is binary for the ATE and the ATET, a dose for the derivative, and either for the LATE.
         z : one value for each row
             The LATE's binary instrument. A weak one is refused, as by `InstrumentalForest`.
-        w_hat : number, or one for each row, optional
-            A propensity that is known by design: for the LATE, that of z. α is then made of its inverses.
+        w_hat, z_hat : number, or one for each row, optional
+            The propensity of w or, for the LATE, of z, if it is known by design. α is then made of its inverses.
         sample_weight : one number for each row, optional
         folds : one label for each row, or a column of labels for each repeat, optional
             Overrides `n_folds` and `n_repeats`.
         clusters : one label for each row, optional
             They are kept whole in the folds, and the interval allows for them.
         """
-        self.__dict__.pop("estimate_", None)
-        estimand = ESTIMANDS[one_of(self.estimand, "estimand", tuple(ESTIMANDS))]
+        self.__dict__.pop("_report", None)
+        estimand = one_of(self.estimand, "estimand", tuple(LABELS))
         self._check_outcome_model(weighted=sample_weight is not None)
         covariates, rows, y, w = read_sample(
             X,
@@ -130,67 +159,83 @@ class AutoDML(TrainingReader, DebiasedResults):
             w,
             sample_weight=sample_weight,
             clusters=clusters,
-            binary=not (estimand.dose or estimand.instrumented),
+            binary=estimand in ("ate", "atet"),
             dense=True,
             z=z,
             folds=folds,
             w_hat=w_hat,
+            z_hat=z_hat,
         )
         frame, used = covariates.as_frame(), rows.used
         assigned = _assigned(estimand, covariates, w, z, used)
-        w_hat = read_propensity(w_hat, assigned, "w", rows)
+        if (z_hat if z is None else w_hat) is not None:
+            raise ValueError(
+                "with an instrument, pass its propensity as z_hat, and no w_hat. Without one, pass no z_hat"
+            )
+        known = (
+            read_propensity(w_hat, w, "w", rows) if z is None else read_propensity(z_hat, assigned, "z", rows)
+        )
         if all(column.nunique(dropna=False) == 1 for _, column in frame.items()):
             raise ValueError("every column of X is constant, so there is nothing to adjust for")
-        workers = checked_workers(self.n_jobs)
-        whole = self._training_set(covariates, rows, True, workers)
+        whole = self._read(covariates, rows)
         groups = rows.cluster if rows.clustered else None
         design = read_rows(used.sum(), rows.weight[used], groups, None)
         training = whole._replace(positions=whole.positions.compress(used, axis=1), rows=design)
-        frame, assigned, known = frame[used], assigned[used], None if w_hat is None else w_hat[used]
+        frame, assigned, known = frame[used], assigned[used], None if known is None else known[used]
 
         generator, plan = np.random.default_rng(training.seed), self._plan(training)
         splits = self._splits(folds, used, (assigned > assigned.mean()) * 1.0, groups, generator)
+        target = "treated" if estimand == "atet" else "all"
+        named = partial(named_scores, training, [members[0].name for members in self._coding])
         stages = CrossFitting(
-            estimand,
+            estimand == "derivative",
+            target,
             training,
-            self.groups_,
+            named,
             frame,
             assigned,
             known,
             self.outcome_model,
             plan,
-            workers,
+            self._workers,
             generator,
         )
-        uptake = w[used] if estimand.instrumented else None
-        repeats = [
-            stages.scores(y[used], uptake, np.unique(split, return_inverse=True)[1]) for split in splits
+        uptake = None if z is None else w[used]
+        contrasts = [
+            stages.contrast(y[used], uptake, np.unique(split, return_inverse=True)[1]) for split in splits
         ]
-        balancing = np.mean(
-            [estimand.balancing_weights(assigned, scores["alpha"]) for scores, _ in repeats], axis=0
+        self._fitted = DebiasedFit(whole, contrasts, target)
+        self._report = report(
+            self._record({None: contrasts}, target=target), estimand, frame, y[used], w[used], splits
         )
-        residuals = repeats[0][1]
-        self.overlap_ = {
-            "lowest_propensity": float(residuals.w_hat.min()),
-            "highest_propensity": float(residuals.w_hat.max()),
-            "share_without_counterpart": judge_overlap(residuals, estimand.target, balancing),
-        }
-        self.balance_ = measure_balance(
-            standardised(frame), assigned, design.weight, balancing, estimand.dose
-        )
-        self.n_clusters_ = None if groups is None else int(groups.max() + 1)
-        self.fold_table_ = pd.concat(
-            pd.DataFrame({"repeat": repeat, "fold": split} | scores, frame.index)
-            for repeat, (split, (scores, _)) in enumerate(zip(splits, repeats, strict=True), start=1)
-        )
-        self._fitted = DebiasedDesign(
-            whole, self.estimand, residuals.w_hat, known is not None, residuals.dose_variance
-        )
-        self._pool([solve_average(estimand.moments(scores, groups, design.weight)) for scores, _ in repeats])
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "estimate_" in vars(self)
+        return "_report" in vars(self)
+
+    def score_record(self) -> ScoreRecord:
+        check_is_fitted(self)
+        if "_fitted" not in vars(self):
+            raise ValueError("this estimator was stored without its covariates. Fit it again")
+        return self._record({None: self._fitted.splits}, target=self._fitted.target)
+
+    def average_effect(self, target: str | None = None, *, subset: Any = None) -> Estimate:
+        """As in `CausalForest`. The estimand itself is the median over repeats, and all else uses their mean scores."""
+        check_is_fitted(self)
+        if subset is None and target in (None, "treated" if self._report.estimand == "atet" else "all"):
+            return Estimate(self.estimate_, self.se_, df=self.df_)
+        return super().average_effect(target, subset=subset)
+
+    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+        """The confidence interval, as its lower and its upper end."""
+        return self.average_effect().conf_int(level)
+
+    def summary(self) -> Summary:
+        """The estimate, its 95% interval, and the overlap and balance behind it."""
+        check_is_fitted(self)
+        return self._report.summary(
+            [describe_assignment(self.score_record())] if self._report.estimand == "late" else []
+        )
 
     def _plan(self, training: TrainingSet) -> Plan:
         """Breiman's forest, with leaves and draws that suit errors which are mostly noise."""
@@ -200,16 +245,8 @@ class AutoDML(TrainingReader, DebiasedResults):
             int(self.n_estimators), True, fraction, 1.0, 1, _RESIDUAL_NODE_SIZE, 0.05, candidates, False
         )
 
-    def _pool(self, effects: list[Estimate]) -> None:
-        estimates, errors = np.array([[effect.estimate, effect.se] for effect in effects]).T
-        index = pd.RangeIndex(1, len(effects) + 1, name="repeat")
-        self.repeats_ = pd.DataFrame({"estimate": estimates, "se": errors}, index)
-        self.estimate_ = float(np.median(estimates))
-        self.se_ = float(np.sqrt(np.median(errors**2 + (estimates - self.estimate_) ** 2)))
-        self.df_ = float(np.median([effect.df for effect in effects]))
-
     def _check_outcome_model(self, weighted: bool) -> None:
-        whole_number(self.n_estimators, "n_estimators", 1)
+        tree_count(self.n_estimators)
         candidate_budget(self.max_features, 1, grf=False)
         model = self.outcome_model
         if model is not None and (not isinstance(model, BaseEstimator) or hasattr(model, "predict_proba")):
@@ -227,7 +264,7 @@ class AutoDML(TrainingReader, DebiasedResults):
     ) -> list[NDArray[Any]]:
         count, repeats = (
             whole_number(self.n_folds, "n_folds", 2),
-            whole_number(self.n_repeats, "n_repeats", 1),
+            whole_number(self.n_repeats, "n_repeats", 1, _MOST_REPEATS),
         )
         if folds is None:
             splits = [random_folds(treatment, groups, count, generator) for _ in range(repeats)]
@@ -240,11 +277,11 @@ class AutoDML(TrainingReader, DebiasedResults):
         return splits
 
 
-def _assigned(estimand: Estimand, covariates: Covariates, w: Floats, z: Any, used: Mask) -> Floats:
+def _assigned(estimand: str, covariates: Covariates, w: Floats, z: Any, used: Mask) -> Floats:
     """The variable that is as good as random given X."""
-    if (z is None) == estimand.instrumented:
+    if (z is None) == (estimand == "late"):
         raise ValueError("estimand='late' needs an instrument z, and no other estimand takes one")
-    if estimand.dose and (values := len(np.unique(w[used]))) < _FEWEST_DOSES:
+    if estimand == "derivative" and (values := len(np.unique(w[used]))) < _FEWEST_DOSES:
         raise ValueError(
             f"a derivative needs a dose of at least {_FEWEST_DOSES} values, but w has {values}. Use estimand='ate' "
             "for two, or MultiArmForest"

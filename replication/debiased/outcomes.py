@@ -15,6 +15,7 @@ from replication.compiled.threads import Workers
 from replication.debiased.crossfit import Predictions, cross_fit, held_out_masks
 from replication.debiased.representer import filled
 from replication.engine.training import Plan, TrainingSet
+from replication.errors import NotIdentifiedError
 from replication.inputs.rows import read_rows
 from replication.learners.effects import Nuisances
 from replication.learners.forests import forest_mean, trusted_share
@@ -31,7 +32,9 @@ def random_folds(
     units = np.arange(len(treatment)) if clusters is None else clusters
     if units.max() + 1 < count:
         kind = "rows" if clusters is None else "clusters"
-        raise ValueError(f"{count} folds need at least as many {kind}, but there are {units.max() + 1}")
+        raise NotIdentifiedError(
+            f"{count} folds need at least as many {kind}, but there are {units.max() + 1}"
+        )
     return deal_folds(units, treatment, count, generator) + 1
 
 
@@ -41,7 +44,7 @@ def check_folds(folds: NDArray[Any], treatment: Floats, clusters: Indices | None
     for label, held_out in zip(np.unique(folds), held_out_masks(folds), strict=True):
         treated, controls = int(treatment[~held_out].sum()), int((1 - treatment[~held_out]).sum())
         if min(treated, controls) < _LEAST_ARM:
-            raise ValueError(
+            raise NotIdentifiedError(
                 f"too few rows: the folds other than {label} hold {treated} treated and {controls} controls, "
                 f"and each arm needs at least {_LEAST_ARM}"
             )

@@ -8,6 +8,7 @@ from replication.compiled.threads import one_blas_thread
 from replication.debiased.crossfit import held_out_masks
 from replication.debiased.riesz import RieszProblem, lasso_riesz, noise_level, unpenalised_riesz
 from replication.engine.training import TrainingSet
+from replication.errors import NotIdentifiedError
 from replication.learners.effects import Nuisances
 from replication.learners.terms import Features, Scales, covariate_part, main_effects
 
@@ -30,14 +31,6 @@ def filled(covariates: pd.DataFrame) -> pd.DataFrame:
     # An observed value: a mean would give an indicator a third level, from which the Riesz stage extrapolates.
     typical = covariates.quantile(0.5, interpolation="lower")
     return pd.concat([covariates.fillna(typical).fillna(0), flags], axis=1)
-
-
-def standardised(covariates: pd.DataFrame) -> pd.DataFrame:
-    """Filled, without constants, and with mean 0 and variance 1."""
-    complete = filled(covariates)
-    varying = complete.loc[:, complete.max() > complete.min()]
-    bounded = varying / varying.abs().max()  # so that squares cannot overflow
-    return (bounded - bounded.mean()) / bounded.std()
 
 
 def independent_columns(gram: Floats) -> Mask:
@@ -106,9 +99,10 @@ def _fit(problem: RieszProblem, level: float) -> Floats:
     start = np.pad(unpenalised_riesz(problem.restricted(np.arange(2))), (0, len(kept) - 2))
     fit = lasso_riesz(problem.restricted(kept), start, MAX_SWEEPS, level)
     if not fit.converged:
-        raise ValueError(
+        raise NotIdentifiedError(
             f"the Lasso of the Riesz stage did not converge in {MAX_SWEEPS:,} sweeps. Some covariates barely vary "
-            "in one treatment arm, so the arms hardly overlap. Trim the sample or use fewer covariates"
+            "in one treatment arm, so the arms hardly overlap",
+            "Trim the sample or use fewer covariates",
         )
     # The Lasso only selects. Its shrinkage would leave bias, and standard errors that are too small.
     selected = np.union1d([0, 1], kept[fit.coefficients != 0])

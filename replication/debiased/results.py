@@ -1,167 +1,123 @@
-"""What can be asked of a fitted `AutoDML`."""
+"""What `AutoDML` reports of its own estimand, beside the methods that every estimator has."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
-from replication.arrays import Floats, Mask
-from replication.debiased.estimands import ESTIMANDS, Estimand
-from replication.engine.training import TrainingSet
-from replication.files import Columns
-from replication.inference.analysis import Analysis
+from replication.arrays import Floats
+from replication.debiased.crossfit import Predictions
+from replication.debiased.representer import filled
+from replication.debiased.scores import score_table
+from replication.inference.averages import first_stage_moments, score_moments
+from replication.inference.balance import differences
 from replication.inference.estimate import Estimate
-from replication.inference.groups import Identify
-from replication.inference.instruments import describe_first_stage, judge_weakest_direction
-from replication.inference.overlap import judge_overlap, require_variation
-from replication.inference.residuals import Assignment, Residuals
+from replication.inference.instruments import ratio_moments
+from replication.inference.overlap import judge_overlap
+from replication.inference.record import Contrast, ScoreRecord
 from replication.inference.tables import estimate_frame, estimate_table
-from replication.inference.variance import Moments, solve_average
-from replication.inputs.rows import RowDesign
-from replication.learners.effects import named_scores
+from replication.inference.variance import solve_average
 from replication.rendering.summary import Summary
 from replication.stored.records import record
 from replication.wording import printable, significant
 
+LABELS = {"atet": "ATET", "ate": "ATE", "late": "LATE", "derivative": "Average derivative"}
 
-@record("debiased design")
-class DebiasedDesign(NamedTuple):
-    training: TrainingSet
+
+@record("debiased report")
+class Report(NamedTuple):
     estimand: str
-    w_hat: Floats
-    """In the rows of positive weight, like the variance."""
-    known_propensity: bool
-    dose_variance: Floats | None
+    estimate: float
+    se: float
+    df: float
+    repeats: pd.DataFrame
+    fold_table: pd.DataFrame
+    overlap: dict[str, float]
+    balance: pd.DataFrame
+    n_clusters: int | None
 
-
-class DebiasedResults(Analysis):
-    """Subsets, groups and projections are those of the fitted estimand, from its scores' mean over the repeats."""
-
-    _targets = ("all",)
-    estimand: str
-    estimate_: float
-    se_: float
-    df_: float
-    n_clusters_: int | None
-    overlap_: dict[str, float]
-    fold_table_: pd.DataFrame
-    repeats_: pd.DataFrame
-    balance_: pd.DataFrame
-    groups_: Any
-
-    @property
-    def _estimand(self) -> Estimand:
-        return ESTIMANDS[self._fitted.estimand if "_fitted" in vars(self) else self.estimand]
-
-    def _sampled(self) -> tuple[RowDesign, int]:
-        check_is_fitted(self)
-        if "_fitted" not in vars(self):
-            raise ValueError("this estimator was stored without its covariates. Fit it again")
-        return super()._sampled()
-
-    def _scores(self) -> Columns:
-        shape = len(self.repeats_), -1
-        numbers = self.fold_table_.drop(columns=["repeat", "fold"])
-        return {str(name): column.to_numpy(float).reshape(shape) for name, column in numbers.items()}
-
-    def _residuals(self) -> tuple[Residuals, Floats]:
-        """As far as overlap is judged from them, and the balancing weights."""
-        rows, scores, (training, _, w_hat, known, variance) = self._sampled()[0], self._scores(), self._fitted
-        treatment, weight = scores["treatment"][0], rows.weight[rows.used] / rows.weight.sum()
-        unused, covariates = 0 * weight, lambda: named_scores(training, self.groups_)
-        residuals = Residuals(
-            unused,
-            treatment,
-            w_hat,
-            unused,
-            weight,
-            rows.cluster,
-            rows.clustered,
-            covariates,
-            known,
-            variance,
-        )
-        return residuals, self._estimand.balancing_weights(treatment, scores["alpha"].mean(axis=0))
-
-    def _moments(self, target: str, subset: Mask | None) -> Moments:
-        (rows, balancing), scores = self._residuals(), self._scores()
-        if subset is not None:
-            require_variation(rows, subset)
-            judge_overlap(rows, self._estimand.target, balancing, subset)
-        weight = rows.weight if subset is None else rows.weight * subset
-        repeats = [
-            {name: values[repeat] for name, values in scores.items()} for repeat in range(len(self.repeats_))
-        ]
-        totals, masses, reach = np.mean(
-            [self._estimand.moments(one, rows.groups, weight)[:3] for one in repeats], 0
-        )
-        return Moments(totals, masses, reach, rows.groups)
-
-    def _identified(self) -> dict[Any, Identify]:
-        return {None: self._moments}
-
-    def _average(self, target: str, subset: Mask | None) -> Estimate:
-        check_is_fitted(self)
-        return (
-            Estimate(self.estimate_, self.se_, df=self.df_)
-            if subset is None
-            else super()._average(target, subset)
-        )
-
-    def _first_moments(self) -> Moments:
-        rows, balancing = self._residuals()
-        psi = self._scores()["uptake_psi"].mean(axis=0)
-        return Moments(rows.weight * psi, rows.weight, rows.weight * balancing, rows.groups)
-
-    def _projection(self, design: pd.DataFrame, target: str) -> pd.DataFrame:
-        if self._estimand.instrumented:
-            judge_weakest_direction(self._first_moments(), design)
-        return super()._projection(design, target)
-
-    def _assignment(self, target: str) -> Assignment:
-        rows, balancing = self._residuals()
-        return rows.assignment(target, balancing)
-
-    def _held_out_effects(self) -> Floats:
-        return np.empty((self._sampled()[0].used.sum(), 0))
-
-    def _refitted_prediction(self, learning: Mask) -> Floats:
-        raise ValueError("AutoDML predicts no individual effects, so group_effects needs by")
-
-    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
-        """The confidence interval, as its lower and its upper end."""
-        return self.average_effect().conf_int(level)
-
-    def summary(self) -> Summary:
-        """The estimate, its 95% interval, and the overlap and balance behind it."""
-        (lower, upper), estimand = self.conf_int(), self._estimand
-        rows = self.fold_table_[self.fold_table_["repeat"] == 1]
-        gaps, overlap = self.balance_.abs(), self.overlap_
-        treated = "" if estimand.dose else f", of which {rows['treatment'].sum():,} "
-        treated += "with z = 1" if estimand.instrumented else "treated" * (not estimand.dose)
-        clustered = f", in {self.n_clusters_:,} clusters" if self.n_clusters_ else ""
+    def summary(self, further: list[str]) -> Summary:
+        found, label = Estimate(self.estimate, self.se, df=self.df), LABELS[self.estimand]
+        rows, dose = self.fold_table[self.fold_table["repeat"] == 1], self.estimand == "derivative"
+        (lower, upper), gaps, overlap = found.conf_int(), self.balance.abs(), self.overlap
+        treated = "" if dose else f", of which {rows['treatment'].sum():,} "
+        treated += "with z = 1" if self.estimand == "late" else "treated" * (not dose)
+        clustered = f", in {self.n_clusters:,} clusters" if self.n_clusters else ""
         expected, gap = (
-            ("expected doses", "correlation")
-            if estimand.dose
-            else ("propensities", "standardised difference")
+            ("expected doses", "correlation") if dose else ("propensities", "standardised difference")
         )
-        lack = "lie where the dose hardly varies" if estimand.dose else "lack a counterpart in the other arm"
+        lack = "lie where the dose hardly varies" if dose else "lack a counterpart in the other arm"
         lines = [
-            f"{estimand.label} {significant(self.estimate_, 4)} (standard error {significant(self.se_, 4)}), "
+            f"{label} {significant(self.estimate, 4)} (standard error {significant(self.se, 4)}), "
             f"95% interval {significant(lower, 4)} to {significant(upper, 4)}",
-            f"Rows: {len(rows):,}{treated}{clustered}. Folds: {rows['fold'].nunique()}. Repeats: {len(self.repeats_)}.",
+            f"Rows: {len(rows):,}{treated}{clustered}. Folds: {rows['fold'].nunique()}. Repeats: {len(self.repeats)}.",
             f"Overlap: {expected} run from {overlap['lowest_propensity']:.3f} to "
             f"{overlap['highest_propensity']:.3f}, and {overlap['share_without_counterpart']:.1%} of the target rows "
             f"{lack}.",
             f"Balance: the largest {gap} is {gaps['before'].max():.3f} before weighting by alpha "
             f"and {gaps['after'].max():.3f} after ({gaps['after'].idxmax()}). "
             f"Alpha runs from {significant(rows['alpha'].min(), 3)} to {significant(rows['alpha'].max(), 3)}.",
+            *further,
         ]
-        if estimand.instrumented:
-            lines.append(f"First stage: {describe_first_stage(solve_average(self._first_moments()))}.")
-        frame = estimate_frame({estimand.label: self.average_effect()}, "Estimand")
-        return Summary(
-            [*lines, estimate_table("Automatic debiased machine learning", frame)],
-            "\n".join(map(printable, lines)),
+        table = estimate_table(
+            "Automatic debiased machine learning", estimate_frame({label: found}, "Estimand")
         )
+        return Summary([*lines, table], "\n".join(map(printable, lines)))
+
+
+def report(
+    record: ScoreRecord, estimand: str, frame: pd.DataFrame, y: Floats, w: Floats, folds: list[Any]
+) -> Report:
+    """`frame`, `y` and `w` are those of the used rows."""
+    rows, alpha = record.first.assignment, record.alpha(None, record.target)
+    overlap = {
+        "lowest_propensity": float(rows.w_hat.min()),
+        "highest_propensity": float(rows.w_hat.max()),
+        "share_without_counterpart": judge_overlap(rows, record.covariates, record.target, alpha),
+    }
+    tables = [
+        pd.DataFrame(
+            {"repeat": repeat, "fold": labels} | _columns(split, record.target, estimand, y, w), frame.index
+        )
+        for repeat, (labels, split) in enumerate(zip(folds, record.contrasts[None], strict=True), start=1)
+    ]
+    effects = [_average(record._replace(contrasts={None: [split]})) for split in record.contrasts[None]]
+    estimates, errors, dfs = np.array([[effect.estimate, effect.se, effect.df] for effect in effects]).T
+    median, complete = float(np.median(estimates)), filled(frame)
+    return Report(
+        estimand,
+        median,
+        float(np.sqrt(np.median(errors**2 + (estimates - median) ** 2))),
+        float(np.median(dfs)),
+        pd.DataFrame(
+            {"estimate": estimates, "se": errors}, pd.RangeIndex(1, len(effects) + 1, name="repeat")
+        ),
+        pd.concat(tables),
+        overlap,
+        differences(complete.loc[:, complete.max() > complete.min()], rows, alpha),
+        int(rows.cluster.max() + 1) if rows.clustered else None,
+    )
+
+
+def _average(record: ScoreRecord) -> Estimate:
+    moments = score_moments(record.first.assignment, [record.first.scores(record.target)])
+    if record.instrumented:
+        moments = ratio_moments(moments, first_stage_moments(record, record.target))
+    return solve_average(moments)
+
+
+def _columns(split: Contrast, target: str, estimand: str, y: Floats, w: Floats) -> dict[str, Any]:
+    treatment, (_, _, effect, alpha, residual) = split.assignment.treatment, split.scores(target)
+    m0 = y - residual - treatment * effect if split.assignment.dose else split.outcome.baseline
+    if estimand == "atet":
+        alpha = (treatment - alpha).round(12)  # so that it is zero where the two cancel
+    columns = score_table(
+        treatment,
+        y,
+        Predictions(m0, m0 + effect),
+        alpha,
+        estimand,
+    )
+    if split.uptake is None:
+        return columns
+    return columns | {"uptake": w, "uptake_psi": split.uptake.effect + alpha * split.uptake.residual}

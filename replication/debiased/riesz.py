@@ -4,7 +4,6 @@ It minimises ½ρᵀGρ − Mᵀρ + λ Σ ℓⱼ Dⱼ |ρⱼ|, where G = E[b b�
 to the dictionary. The loadings D depend on ρ, so the two are updated in turn.
 """
 
-from collections.abc import Callable
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -13,9 +12,6 @@ from numpy.typing import NDArray
 
 from replication.arrays import Floats, Indices
 from replication.compiled.jit import kernel
-from replication.debiased.crossfit import held_out_masks
-from replication.debiased.dictionary import dictionary
-from replication.debiased.estimands import Estimand
 
 _LOADING_UPDATES = 10
 _LOADING_FLOOR = 0.2
@@ -42,22 +38,6 @@ class RieszProblem(NamedTuple):
         return RieszProblem(
             basis, functional, self.gram[np.ix_(terms, terms)], self.target[terms], self.cluster
         )
-
-
-def riesz_problem(estimand: Estimand, treatment: Floats, covariates: Floats) -> RieszProblem:
-    basis, functional = estimand.riesz_columns(treatment, covariates)
-    return RieszProblem(basis, functional, basis.T @ basis / len(basis), functional.mean(axis=0))
-
-
-def cross_fit_riesz(
-    fit: Callable[[Floats, Floats], Floats], treatment: Floats, covariates: Floats, folds: NDArray[Any]
-) -> tuple[list[Floats], Floats]:
-    """Each fold's ρ, which `fit` finds from treatment and covariates, and each row's α from the ρ without it."""
-    coefficients, alpha = [], np.empty(len(treatment))
-    for held_out in held_out_masks(folds):
-        coefficients.append(fit(treatment[~held_out], covariates[~held_out]))
-        alpha[held_out] = dictionary(treatment[held_out], covariates[held_out]) @ coefficients[-1]
-    return coefficients, alpha
 
 
 def lasso_riesz(

@@ -1,7 +1,6 @@
-"""One split into folds: the Riesz stage, the outcome stage and the scores of any estimand."""
+"""One split into folds: the Riesz stage and the outcome stage."""
 
 import warnings
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,28 +8,28 @@ import pandas as pd
 
 from replication.arrays import Floats, Indices
 from replication.compiled.threads import Workers
-from replication.debiased.crossfit import Predictions
-from replication.debiased.dose import dose_curves, fit_dose_curves, predict_along_dose, tangents
-from replication.debiased.estimands import Estimand
+from replication.debiased.dictionary import dictionary
+from replication.debiased.dose import dose_curves, fit_dose_curves, predict_along_dose
 from replication.debiased.outcomes import default_predictions, forest_corrections, predict_by_arm
 from replication.debiased.representer import held_out_alpha, riesz_terms
-from replication.debiased.scores import score_table
 from replication.engine.training import Plan, TrainingSet
-from replication.files import Columns
+from replication.errors import NotIdentifiedError
+from replication.inference.assignment import Assignment, assigned, truncation_for
 from replication.inference.overlap import judge_overlap, require_unexplained
-from replication.inference.residuals import Residuals
-from replication.learners.effects import Nuisances, gathered, learn_nuisances
+from replication.inference.record import Contrast, NamedColumns, OutcomeFit, Scores, outcome_fit
+from replication.learners.effects import Nuisances, learn_nuisances
 from replication.learners.forests import conditional_variance
 
 
 class CrossFitting(NamedTuple):
     """The rows of positive weight, and the learners' settings."""
 
-    estimand: Estimand
+    dose: bool
+    target: str
     training: TrainingSet
-    groups: list[list[Hashable]]
+    covariates: NamedColumns
     frame: pd.DataFrame
-    assigned: Floats
+    w: Floats
     """The treatment, or the instrument if there is one."""
     known_propensity: Floats | None
     outcome_model: Any
@@ -38,75 +37,94 @@ class CrossFitting(NamedTuple):
     workers: Workers
     generator: np.random.Generator
 
-    def scores(self, y: Floats, uptake: Floats | None, folds: Indices) -> tuple[Columns, Residuals]:
+    def contrast(self, y: Floats, uptake: Floats | None, folds: Indices) -> Contrast:
         """`uptake` is the treatment that an instrument moves."""
-        training, w, known = self.training, self.assigned, self.known_propensity
+        training, w, known, variance = self.training, self.w, self.known_propensity, None
         learned = learn_nuisances(training, y, w, known, None, folds)
-        variance = None
-        if self.estimand.dose:
+        if self.dose:
             require_unexplained(w, learned.w_hat)
             variance = conditional_variance(training, w - learned.w_hat, self.workers)
-        rows = gathered(
-            training,
-            self.groups,
-            y - learned.y_hat,
+        rows = assigned(
+            training.rows,
             w,
             learned.w_hat,
-            learned.effect,
-            known is not None,
-            variance,
+            truncation_for(w),
+            known_propensity=known is not None,
+            dose_variance=variance,
         )
-        alpha = self._alpha(rows, learned, folds)
-        scores = score_table(w, y, self._predictions(y, learned, folds), alpha, self.estimand)
+        if self.dose:
+            return self._dose_contrast(rows, y, learned, folds)
+        targets = (
+            [] if known is not None else ["all"] if uptake is not None else ["all", "treated", "control"]
+        )
+        alphas = self._alphas(rows, targets, learned, folds)
+        outcome, first = self._arms(y, learned, folds), None
         if uptake is not None:
-            first = learn_nuisances(training, uptake, w, learned.w_hat, None, folds)
-            psi = score_table(w, uptake, self._predictions(uptake, first, folds), alpha, self.estimand)["psi"]
-            scores |= {"uptake": uptake, "uptake_psi": psi}
-        return scores, rows
+            first = self._arms(
+                uptake, learn_nuisances(training, uptake, w, learned.w_hat, None, folds), folds
+            )
+        scores = [
+            Scores(target, rows.share(target), outcome.effect, alpha, outcome.residual)
+            for target, alpha in alphas.items()
+        ]
+        return Contrast(rows, outcome, first, scores)
 
-    def _alpha(self, rows: Residuals, learned: Nuisances, folds: Indices) -> Floats:
-        estimand, w = self.estimand, self.assigned
-        inverses = rows.balancing_weights(estimand.target)
-        first_guess = estimand.balancing_weights(w, inverses)
-        if rows.known_propensity and not estimand.dose:
-            return first_guess
+    def _alphas(
+        self, rows: Assignment, targets: list[str], learned: Nuisances, folds: Indices
+    ) -> dict[str, Floats]:
+        """For the targets that are identified. The default one must be."""
+        terms, alphas = riesz_terms(self.training, self.w == 1, learned), {}
+        basis, slopes = dictionary(self.w, terms), dictionary(1.0, terms) - dictionary(0.0, terms)
+        for target in targets:
+            try:
+                inverses, functional = self._inverses(rows, target), rows.share(target)[:, None] * slopes
+                alphas[target] = held_out_alpha(
+                    basis, functional, inverses, folds, self.training.rows.weight, rows.groups
+                )
+            except NotIdentifiedError:
+                if target == self.target:
+                    raise
+        return alphas
+
+    def _inverses(self, rows: Assignment, target: str) -> Floats:
         with warnings.catch_warnings(
             action="ignore"
         ):  # refuse before the work; α's own balance is judged later
-            judge_overlap(rows, estimand.target, inverses)
-        terms, unit = riesz_terms(self.training, rows.w > 0 if estimand.dose else w == 1, learned), 1.0
-        if estimand.dose:
-            dose, expected, unit = self._standard_dose(learned)
-            parts = zip(estimand.riesz_columns(dose, terms), dose_curves(dose, expected), strict=True)
-            basis, functional = map(np.hstack, parts)
+            judge_overlap(rows, self.covariates, target, inverses := rows.alpha(target))
+        return inverses
+
+    @property
+    def _weights(self) -> Floats | None:
+        return None if (self.training.rows.weight == 1).all() else self.training.rows.weight
+
+    def _arms(self, y: Floats, learned: Nuisances, folds: Indices) -> OutcomeFit:
+        if self.outcome_model is None:
+            m0, m1 = default_predictions(self.training, self.plan, self.w, y, learned, folds, self.workers)
         else:
-            basis, functional = estimand.riesz_columns(w, terms)
-        weight = self.training.rows.weight
-        return held_out_alpha(basis, functional, first_guess * unit, folds, weight, rows.groups) / unit
-
-    def _standard_dose(self, learned: Nuisances) -> tuple[Floats, Floats, float]:
-        origin, unit = self.assigned.mean(), float(self.assigned.std())
-        return (self.assigned - origin) / unit, (learned.w_hat - origin) / unit, unit
-
-    def _predictions(self, y: Floats, learned: Nuisances, folds: Indices) -> Predictions:
-        training, w, model, weight = (
-            self.training,
-            self.assigned,
-            self.outcome_model,
-            self.training.rows.weight,
-        )
-        weights = None if (weight == 1).all() else weight
-        if not self.estimand.dose:
-            if model is None:
-                return default_predictions(training, self.plan, w, y, learned, folds, self.workers)
-            return predict_by_arm(model, self.frame, w, y, folds, self.generator, weights)
-        if model is not None:
-            spread = float((w - learned.w_hat).std())
-            return tangents(
-                w, *predict_along_dose(model, self.frame, w, spread, y, folds, self.generator, weights)
+            m0, m1 = predict_by_arm(
+                self.outcome_model, self.frame, self.w, y, folds, self.generator, self._weights
             )
-        dose, expected, unit = self._standard_dose(learned)
-        line = learned.y_hat + learned.effect * (w - learned.w_hat)
-        bend, slope = fit_dose_curves(y - line, *dose_curves(dose, expected), folds, weight)
-        rest = forest_corrections(training, self.plan, None, y - line - bend, folds, self.workers).m0
-        return tangents(w, line + bend + rest, learned.effect + slope / unit)
+        return outcome_fit(self.training.rows.used, y, self.w, m0, m1 - m0)
+
+    def _dose_contrast(self, rows: Assignment, y: Floats, learned: Nuisances, folds: Indices) -> Contrast:
+        training, w, weight = self.training, self.w, self.training.rows.weight
+        line = outcome_fit(
+            training.rows.used, y, w, learned.y_hat - learned.effect * learned.w_hat, learned.effect
+        )
+        origin, unit, inverses = w.mean(), float(w.std()), self._inverses(rows, "all")
+        terms, dose = riesz_terms(training, rows.centred > 0, learned), (w - origin) / unit
+        curves, slopes = dose_curves(dose, (learned.w_hat - origin) / unit)
+        basis = np.hstack([dictionary(dose, terms), curves])
+        functional = np.hstack([dictionary(1.0, terms) - dictionary(0.0, terms), slopes])
+        alpha = held_out_alpha(basis, functional, inverses * unit, folds, weight, rows.groups) / unit
+        if self.outcome_model is None:
+            bend, slope = fit_dose_curves(line.residual, curves, slopes, folds, weight)
+            rest = forest_corrections(training, self.plan, None, line.residual - bend, folds, self.workers).m0
+            residual, slope = line.residual - bend - rest, line.effect + slope / unit
+        else:
+            spread = float(rows.centred.std())
+            level, slope = predict_along_dose(
+                self.outcome_model, self.frame, w, spread, y, folds, self.generator, self._weights
+            )
+            residual = y - level
+        return Contrast(rows, line, None, [Scores("all", rows.share("all"), slope, alpha, residual)])

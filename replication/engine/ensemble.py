@@ -18,6 +18,7 @@ from replication.engine.rows import Data
 from replication.engine.sampling import SamplingDesign, new_sample
 from replication.engine.trees import GrownTrees, empty_trees, joined, trimmed
 from replication.engine.workspace import TreeInputs, new_workspace
+from replication.errors import NotIdentifiedError
 
 _CELLS_A_BATCH = 4_000_000
 _VISITS_A_ROUND = 8_000_000
@@ -107,9 +108,9 @@ def leaf_sums(trees: GrownTrees, positions: Positions, out_of_bag: bool, workers
 
 def require_trees(predicted: Mask) -> None:
     if not predicted.all():
-        raise ValueError(
-            f"{(~predicted).sum():,} rows were drawn by too many trees to be predicted out of bag. "
-            "Raise n_estimators or lower max_samples"
+        raise NotIdentifiedError(
+            f"{(~predicted).sum():,} rows were drawn by too many trees to be predicted out of bag",
+            "Raise n_estimators or lower max_samples",
         )
 
 

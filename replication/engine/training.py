@@ -16,9 +16,12 @@ from replication.engine.routing import Positions
 from replication.engine.sampling import SamplingDesign
 from replication.engine.trees import GrownTrees
 from replication.engine.workspace import TreeInputs
+from replication.errors import NotIdentifiedError
 from replication.inputs.rows import RowDesign
 from replication.stored.records import record
 
+_MOST_TREE_ROWS = 20_000_000_000
+"""Above the default trees at the limit on rows."""
 _ROUNDING = 1e-9
 """Keeps a share of a count that should be whole from being rounded past it."""
 
@@ -69,9 +72,10 @@ class TrainingSet(NamedTuple):
         growing = math.ceil(plan.growing_fraction * drawn - _ROUNDING)
         if growing < 1 or (plan.growing_fraction < 1 and growing == drawn):
             kind = "clusters" if self.rows.clustered else "rows"
-            raise ValueError(
+            raise NotIdentifiedError(
                 f"too few {kind}: with {units} sample{'s' * (units > 1)}, a tree would draw {drawn}, of which "
-                f"{growing} would choose its splits. Add {kind} or raise max_samples"
+                f"{growing} would choose its splits",
+                f"Add {kind} or raise max_samples",
             )
         return SamplingDesign(
             self.seed + stream, self.rows.units, plan.bootstrap, plan.group_size, pooled, drawn, growing
@@ -81,6 +85,11 @@ class TrainingSet(NamedTuple):
         self, plan: Plan, model: Model, observed: list[Floats], workers: Workers, stream: int = 0
     ) -> GrownTrees:
         """`observed` are the model's variables, standardised. Forests with different `stream`s are independent."""
+        if plan.trees * len(self.rows.weight) > _MOST_TREE_ROWS:
+            raise ValueError(
+                f"n_estimators times the rows must be at most {_MOST_TREE_ROWS:,}, but there are {plan.trees:,} "
+                f"trees and {len(self.rows.weight):,} rows"
+            )
         twins = np.full(self.classes, -1, np.int32)
         twins[self.incomplete] = self.classes + np.arange(len(self.incomplete))
         narrowest = np.min_scalar_type(self.positions.max(initial=0) >> 1)

@@ -9,6 +9,7 @@ from replication.compiled.threads import Workers
 from replication.engine.ensemble import leaf_sums
 from replication.engine.models.causal import CausalModel
 from replication.engine.training import Plan, TrainingSet
+from replication.forest.options import Options
 
 _MOST_TREES, _FEWEST_TREES = 1000, 400
 _SMALL_SAMPLE = 40_000
@@ -23,21 +24,34 @@ _SIZE_ERRORS, _HETEROGENEITY_ERRORS = 0.5, 2.5
 """The standard errors by which a loss must fall."""
 
 
-def scaled_trees(rows: int) -> int:
-    return int(np.clip(_MOST_TREES * _SMALL_SAMPLE / rows, _FEWEST_TREES, _MOST_TREES))
-
-
-def scaled_fraction(rows: int, units: int) -> float:
-    return min(0.5, max(0.5 * math.sqrt(_SMALL_SAMPLE / rows), _FEWEST_DRAWN_CLUSTERS / units))
-
-
-def favouring(plan: Plan, modifiers: tuple[int, ...], classes: int) -> Plan:
-    """Offer the classes that are known to matter at every node, and few others."""
-    if not modifiers:
-        return plan
-    return plan._replace(
-        favoured=modifiers, candidates=min(math.ceil(math.sqrt(classes)), _MOST_RANDOM_OFFERS)
-    )
+def adapted(
+    options: Options,
+    training: TrainingSet,
+    w: Floats,
+    observed: list[Floats],
+    pilot: Floats,
+    modifiers: tuple[int, ...],
+    workers: Workers,
+) -> Plan:
+    """Fit what the user left open. `pilot` are a regression's effects, on the scale of the `observed` residuals."""
+    plan, w = options.plan(training.classes), w[training.rows.used]
+    if options.n_estimators is None:
+        trees = int(np.clip(_MOST_TREES * _SMALL_SAMPLE / len(w), _FEWEST_TREES, _MOST_TREES))
+        plan = plan._replace(trees=math.ceil(trees / plan.group_size) * plan.group_size)
+    if options.max_samples is None:
+        fraction = max(
+            0.5 * math.sqrt(_SMALL_SAMPLE / len(w)), _FEWEST_DRAWN_CLUSTERS / int(training.rows.units.max())
+        )
+        plan = plan._replace(sample_fraction=min(0.5, fraction))
+    if options.max_features is None and not plan.shortlist and modifiers:
+        others = min(math.ceil(math.sqrt(training.classes)), _MOST_RANDOM_OFFERS)
+        plan = plan._replace(favoured=modifiers, candidates=others)
+    if options.min_node_size is None:
+        low = int((w < w.mean()).sum())
+        plan = plan._replace(
+            min_node_size=best_node_size(training, plan, observed, pilot, min(low, len(w) - low), workers)
+        )
+    return plan
 
 
 def least_variance(assigned: Floats, weight: Floats) -> float:

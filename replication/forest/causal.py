@@ -1,9 +1,7 @@
 """The causal forest."""
 
-import math
 from copy import copy
 from functools import partial
-from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
@@ -12,23 +10,20 @@ from sklearn.utils.validation import check_is_fitted
 from replication.arrays import Floats, Mask
 from replication.engine.models.causal import CausalModel
 from replication.engine.routing import Positions
-from replication.engine.training import Plan, TrainingSet
-from replication.forest import adaptive
-from replication.forest.base import FittedForest
-from replication.forest.centred import Centred, CentredForest, standardised_residuals
-from replication.inference import averages, grf
-from replication.inference.methods import EffectInference
-from replication.inference.residuals import Residuals
+from replication.engine.training import TrainingSet
+from replication.forest.centred import BIAS_SHARE, Centred, CentredForest, check_arms, grow, grow_adaptively
+from replication.forest.fitted import FittedForest
+from replication.forest.options import options_of
+from replication.inference.assignment import assigned, truncation_for
+from replication.inference.record import Contrast, ScoreRecord, outcome_fit
 from replication.inputs.sample import read_sample
 from replication.inputs.treatment import is_binary, read_expectation, read_propensity
-from replication.learners.effects import gathered, learn_nuisances
+from replication.learners.effects import learn_nuisances
 from replication.learners.forests import conditional_variance, grf_variance
 from replication.learners.terms import Scales
 
-BIAS_SHARE = 0.6
 
-
-class CausalForest(CentredForest, EffectInference):
+class CausalForest(CentredForest):
     """Estimate the effect τ(x) that solves Σ αᵢ(x)·(1, w̃ᵢ)·(ỹᵢ − c − τ·w̃ᵢ) = 0.
 
     Here α are the forest weights, ỹ = y − E[y | X] and w̃ = w − E[w | X] (Athey, Tibshirani and Wager 2019).
@@ -116,8 +111,7 @@ class CausalForest(CentredForest, EffectInference):
         )
         y_hat, w_hat = read_expectation(y_hat, "y_hat", len(y)), read_propensity(w_hat, w, "w", rows)
         training = self._read(covariates, rows)
-        plan = self._plan(training.classes)
-        self._check_arms(training, plan, w, "treatment")
+        check_arms(training, options_of(self).plan(training.classes), w, "treatment", self.groups_)
         self._treatment_variance: Floats | None = None
         self._keep_centred(*self._learn(training, y, w, y_hat, w_hat))
         return self
@@ -125,51 +119,30 @@ class CausalForest(CentredForest, EffectInference):
     def _learn(
         self, training: TrainingSet, y: Floats, w: Floats, y_hat: Floats | None, w_hat: Floats | None
     ) -> tuple[FittedForest, Centred]:
-        plan = self._plan(training.classes)
+        options, truncation, known = (
+            options_of(self),
+            truncation_for(w[training.rows.used]),
+            w_hat is not None,
+        )
         if self._follows_grf:
-            y_hat = self._grf_expectation(training, plan, y, y_hat)
-            centred = Centred(y, w, y_hat, self._grf_expectation(training, plan, w, w_hat))
-        else:
-            learned = learn_nuisances(training, y, w, w_hat, self._workers if y_hat is None else None)
-            y_hat = learned.y_hat if y_hat is None else y_hat
-            centred = Centred(
-                y,
-                w,
-                y_hat,
-                learned.w_hat,
-                None,
-                None,
-                learned.effect,
-                learned.model,
-                w_hat is not None,
-                [*map(list, learned.confounders)],
-            )
-            plan = self._adapted(plan, training, centred, learned.model.modifiers)
-        return self._grow(training, plan, centred), centred
-
-    def _adapted(
-        self, plan: Plan, training: TrainingSet, centred: Centred, modifiers: tuple[int, ...]
-    ) -> Plan:
-        """Only what the user left open."""
-        w = centred.w[training.rows.used]
-        if self.n_estimators is None:
-            plan = plan._replace(
-                trees=math.ceil(adaptive.scaled_trees(len(w)) / plan.group_size) * plan.group_size
-            )
-        if self.max_samples is None:
-            plan = plan._replace(
-                sample_fraction=adaptive.scaled_fraction(len(w), int(training.rows.units.max()))
-            )
-        if self.max_features is None and not plan.shortlist:
-            plan = adaptive.favouring(plan, modifiers, training.classes)
-        if self.min_node_size is None:
-            observed, scale = standardised_residuals(centred, training.rows)
-            pilot, low = np.asarray(centred.effect) / scale, int((w < w.mean()).sum())
-            size = adaptive.best_node_size(
-                training, plan, observed, pilot, min(low, len(w) - low), self._workers
-            )
-            plan = plan._replace(min_node_size=size)
-        return plan
+            plan = options.plan(training.classes)
+            y_hat, w_hat = (self._grf_expectation(training, plan, *pair) for pair in [(y, y_hat), (w, w_hat)])
+            centred = Centred(y, w, y_hat, w_hat, truncation, known_propensity=known)
+            return grow(training, plan, CausalModel, centred, True, self._workers), centred
+        learned = learn_nuisances(training, y, w, w_hat, self._workers if y_hat is None else None)
+        centred = Centred(
+            y,
+            w,
+            learned.y_hat if y_hat is None else y_hat,
+            learned.w_hat,
+            truncation,
+            effect=learned.effect,
+            model=learned.model,
+            known_propensity=known,
+            confounders=[*map(list, learned.confounders)],
+            bias_share=BIAS_SHARE,
+        )
+        return grow_adaptively(training, options, centred, learned.model.modifiers, self._workers), centred
 
     @property
     def min_node_size_(self) -> int:
@@ -181,16 +154,12 @@ class CausalForest(CentredForest, EffectInference):
         predicted, model = super()._predict(positions, out_of_bag, return_std), self._centred.model
         if not return_std or model is None:
             return predicted
-        # A forest errs by smoothing and a regression by its form, so the gap between them stands for the bias.
         other = self._centred.effect
         if not out_of_bag:
             other = model.baseline_and_effect(Scales(self._fitted.training), positions)[1]
-        return predicted[0], np.hypot(predicted[1], BIAS_SHARE * (predicted[0] - other))
+        return predicted[0], np.hypot(predicted[1], self._centred.bias_share * (predicted[0] - other))
 
-    def _formulas(self) -> ModuleType:
-        return grf if self._centred.model is None else averages
-
-    def _residuals(self) -> Residuals:
+    def score_record(self) -> ScoreRecord:
         check_is_fitted(self)
         (training, plan, *_), centred = self._fitted, self._centred
         if self._treatment_variance is None and not is_binary(centred.w[training.rows.used]):
@@ -199,22 +168,20 @@ class CausalForest(CentredForest, EffectInference):
                 training, residuals=centred.w - centred.w_hat, workers=self._workers
             )
         effect = self.oob_prediction_ if centred.effect is None else centred.effect
-        return gathered(
-            training,
-            self.groups_,
-            centred.y - centred.y_hat,
+        rows = assigned(
+            training.rows,
             centred.w,
             centred.w_hat,
-            effect,
-            centred.known_propensity,
-            self._treatment_variance,
+            centred.truncation,
+            known_propensity=centred.known_propensity,
+            dose_variance=self._treatment_variance,
         )
-
-    def _in_sample_prediction(self) -> Floats:
-        return self._predict(self._fitted.training.positions, False, False)
-
-    def _refitted_prediction(self, learning: Mask) -> Floats:
-        return self._refitted(learning)._in_sample_prediction()
+        outcome = outcome_fit(
+            training.rows.used, centred.y, centred.w, centred.y_hat - effect * centred.w_hat, effect
+        )
+        return self._record(
+            {None: [Contrast(rows, outcome)]}, predictions=self._predictions(), grf=centred.model is None
+        )
 
     def _refitted(self, learning: Mask) -> Self:
         training, centred = self._fitted.training, self._centred
@@ -223,5 +190,5 @@ class CausalForest(CentredForest, EffectInference):
         half._fitted, half._centred = self._learn(
             training._replace(rows=training.rows.among(learning)), centred.y, centred.w, None, known
         )
-        half._out_of_bag = None
+        half._out_of_bag = half._treatment_variance = None
         return half

@@ -1,23 +1,33 @@
 """What the forests of effects share: their options, and outcomes and treatments centred on their expectations."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from replication.arrays import Floats
+from replication.arrays import Floats, Mask
+from replication.compiled.threads import Workers
+from replication.engine.models.causal import CausalModel
 from replication.engine.training import Plan, TrainingSet, standardise
-from replication.forest.adaptive import least_variance
-from replication.forest.base import BaseForest, FittedForest
+from replication.errors import NotIdentifiedError
+from replication.forest.adaptive import adapted, least_variance
+from replication.forest.base import BaseForest
+from replication.forest.fitted import FittedForest
+from replication.forest.options import Options
+from replication.inference.analysis import Analysis
 from replication.inference.overlap import require_unexplained
-from replication.inputs.options import one_of, whole_number
+from replication.inference.record import Predictions
+from replication.inputs.options import one_of
 from replication.inputs.rows import RowDesign
 from replication.learners.effects import OutcomeModel
 from replication.learners.forests import grf_expectation
 from replication.learners.terms import Factor
 from replication.stored.records import record
+
+BIAS_SHARE = 0.6
+"""A forest errs by smoothing and a regression by its form, so this share of their gap stands for the bias."""
 
 
 @record("centred")
@@ -28,6 +38,7 @@ class Centred(NamedTuple):
     w: Floats
     y_hat: Floats
     w_hat: Floats
+    truncation: float
     z: Floats | None = None
     z_hat: Floats | None = None
     effect: Floats | None = None
@@ -36,9 +47,10 @@ class Centred(NamedTuple):
     known_propensity: bool = False
     confounders: Sequence[list[Factor]] = ()
     """The terms that predict the treatment."""
+    bias_share: float = 0.0
 
 
-class CentredForest(BaseForest):
+class CentredForest(BaseForest, Analysis):
     _centred: Centred
 
     def __init__(
@@ -78,42 +90,27 @@ class CentredForest(BaseForest):
     def _follows_grf(self) -> bool:
         return one_of(self.rules, "rules", ("adaptive", "grf")) == "grf"
 
-    def _plan(self, classes: int, bootstrap: bool = False) -> Plan:
-        return super()._plan(classes)._replace(shortlist=whole_number(self.shortlist, "shortlist", 0))
-
     def _grf_expectation(
         self, training: TrainingSet, plan: Plan, values: Floats, given: Floats | None
     ) -> Floats:
         return grf_expectation(training, plan, values, self._workers) if given is None else given
 
-    def _check_arms(self, training: TrainingSet, plan: Plan, assigned: Floats, role: str) -> None:
-        """Refuse a treatment or an instrument whose low and high rows cannot be compared."""
-        used = np.flatnonzero(training.rows.used)
-        low = assigned[used] < assigned[used].mean()
-        if min(low.sum(), (~low).sum()) < 2 * plan.min_node_size:
-            raise ValueError(
-                f"too few rows: {low.sum():,} have a low and {(~low).sum():,} a high {role}, and a split "
-                f"needs {2 * plan.min_node_size} of each (twice min_node_size)"
-            )
-        training.design(plan)
-        if len(np.unique(assigned[used])) == 2:
-            for group, positions in zip(self.groups_, training.positions, strict=False):
-                lower, higher = positions.take(used[low]), positions.take(used[~low])
-                if lower.max() < higher.min() or higher.max() < lower.min():
-                    raise ValueError(f"no overlap: column {group[0]!r} alone determines the {role}")
-
-    def _grow(self, training: TrainingSet, plan: Plan, centred: Centred) -> FittedForest:
-        observed, scale = standardised_residuals(centred, training.rows)
-        floor = 0.0 if self._follows_grf else least_variance(observed[-1], training.rows.weight)
-        trees = training.grow(
-            plan, self._model(plan.min_node_size, plan.alpha, floor), observed, self._workers
+    def _predictions(self) -> Predictions:
+        return Predictions(
+            lambda: self.oob_prediction_,
+            lambda: self._predict(self._queries(None), False, False),
+            lambda learning: self._refitted(learning)._predict(self._queries(None), False, False),
+            self.predict,
         )
-        return FittedForest(training, plan, trees, 0.0, scale)
+
+    def _refitted(self, learning: Mask) -> Self:
+        """A copy that has learned from these rows alone."""
+        raise NotImplementedError
 
     def _keep_centred(self, fitted: FittedForest, centred: Centred) -> None:
         self._centred = centred
         self._keep(fitted)
-        if self.mean_depth_ == 0 and self.groups_:
+        if self.mean_depth_ == 0 and self._coding:
             warnings.warn(
                 "no tree could split, so every row gets the same effect. Add rows or lower min_node_size",
                 stacklevel=3,
@@ -130,6 +127,44 @@ class CentredForest(BaseForest):
         """Each training row's E[w | X], learned without the row."""
         check_is_fitted(self)
         return self._centred.w_hat.copy()
+
+
+def check_arms(
+    training: TrainingSet, plan: Plan, assigned: Floats, role: str, groups: list[list[Hashable]]
+) -> None:
+    """Refuse a treatment or an instrument whose low and high rows cannot be compared."""
+    used = np.flatnonzero(training.rows.used)
+    low = assigned[used] < assigned[used].mean()
+    if min(low.sum(), (~low).sum()) < 2 * plan.min_node_size:
+        raise NotIdentifiedError(
+            f"too few rows: {low.sum():,} have a low and {(~low).sum():,} a high {role}, and a split "
+            f"needs {2 * plan.min_node_size} of each (twice min_node_size)"
+        )
+    training.design(plan)
+    if len(np.unique(assigned[used])) == 2:
+        for group, positions in zip(groups, training.positions, strict=False):
+            lower, higher = positions.take(used[low]), positions.take(used[~low])
+            if lower.max() < higher.min() or higher.max() < lower.min():
+                raise NotIdentifiedError(f"no overlap: column {group[0]!r} alone determines the {role}")
+
+
+def grow(
+    training: TrainingSet, plan: Plan, model: Any, centred: Centred, grf: bool, workers: Workers
+) -> FittedForest:
+    observed, scale = standardised_residuals(centred, training.rows)
+    floor = 0.0 if grf else least_variance(observed[-1], training.rows.weight)
+    trees = training.grow(plan, model(plan.min_node_size, plan.alpha, floor), observed, workers)
+    return FittedForest(training, plan, trees, 0.0, scale)
+
+
+def grow_adaptively(
+    training: TrainingSet, options: Options, centred: Centred, modifiers: tuple[int, ...], workers: Workers
+) -> FittedForest:
+    observed, scale = standardised_residuals(centred, training.rows)
+    plan = adapted(
+        options, training, centred.w, observed, np.asarray(centred.effect) / scale, modifiers, workers
+    )
+    return grow(training, plan, CausalModel, centred, False, workers)
 
 
 def standardised_residuals(centred: Centred, rows: RowDesign) -> tuple[list[Floats], float]:

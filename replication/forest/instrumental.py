@@ -5,28 +5,26 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Mask
 from replication.engine.models.instrumental import InstrumentalModel
 from replication.engine.training import TrainingSet
-from replication.forest.base import FittedForest
-from replication.forest.centred import Centred, CentredForest
-from replication.inference.analysis import Analysis
-from replication.inference.estimate import Estimate
-from replication.inference.groups import Identify
-from replication.inference.instruments import REFUSED_STRENGTH, Stages, describe_first_stage, strength
-from replication.inference.residuals import Assignment
+from replication.forest.centred import Centred, CentredForest, check_arms, grow
+from replication.forest.fitted import FittedForest
+from replication.forest.options import options_of
+from replication.inference.assignment import assigned, truncation_for
+from replication.inference.averages import first_stage_moments
+from replication.inference.instruments import REFUSED_STRENGTH, describe_first_stage, strength
+from replication.inference.record import Contrast, ScoreRecord, outcome_fit
 from replication.inference.variance import solve_average
 from replication.inputs.sample import read_sample, refuse_copies
 from replication.inputs.treatment import is_binary, read_expectation, read_propensity, read_treatment
-from replication.learners.effects import gathered, learn_nuisances
+from replication.learners.effects import learn_nuisances
 from replication.learners.forests import conditional_variance
-from replication.rendering.tables import Table
 
 
-class InstrumentalForest(CentredForest, Analysis):
+class InstrumentalForest(CentredForest):
     """Estimate the effect τ(x) that solves Σ αᵢ(x)·(1, z̃ᵢ)·(ỹᵢ − c − τ·w̃ᵢ) = 0, where z is an instrument for w.
 
     Here α are the forest weights, and a tilde marks a variable less its expectation given X (Athey, Tibshirani and
@@ -39,8 +37,6 @@ class InstrumentalForest(CentredForest, Analysis):
     """
 
     _model = InstrumentalModel
-    _targets = ("all", "overlap")
-    _effect_name = "Local average effect, among compliers"
 
     def fit(
         self,
@@ -69,11 +65,12 @@ class InstrumentalForest(CentredForest, Analysis):
         y_hat = read_expectation(y_hat, "y_hat", len(y))
         w_hat, z_hat = read_propensity(w_hat, w, "w", rows), read_propensity(z_hat, z, "z", rows)
         training = self._read(covariates, rows)
-        self._check_arms(training, self._plan(training.classes), z, "instrument")
+        check_arms(training, options_of(self).plan(training.classes), z, "instrument", self.groups_)
         fitted, centred, self._stage_effects = self._learn(training, y, w, z, y_hat, w_hat, z_hat)
         self._instrument_variance: Floats | None = None
         self._keep_centred(fitted, centred._replace(known_propensity=z_hat is not None))
-        if strength(first := solve_average(self._stages(False).first_moments("overlap"))) < REFUSED_STRENGTH:
+        first = solve_average(first_stage_moments(self._stages(), "overlap"))
+        if strength(first) < REFUSED_STRENGTH:
             warnings.warn(
                 f"weak instrument: {describe_first_stage(first)}, so the effects are unreliable", stacklevel=2
             )
@@ -83,57 +80,62 @@ class InstrumentalForest(CentredForest, Analysis):
         self, training: TrainingSet, y: Floats, w: Floats, z: Floats, *expected: Floats | None
     ) -> tuple[FittedForest, Centred, list[Floats]]:
         """The forest, its data, and the instrument's held-out effects on y and on w."""
-        plan, (y_hat, w_hat, z_hat) = self._plan(training.classes), expected
+        plan, (y_hat, w_hat, z_hat) = options_of(self).plan(training.classes), expected
         if self._follows_grf:
             pairs = [(y, y_hat), (w, w_hat), (z, z_hat)]
             y_hat, w_hat, z_hat = (self._grf_expectation(training, plan, *pair) for pair in pairs)
-            pull = training.rows.weight * (z - z_hat)
+            moment = training.rows.weight * (z - z_hat)
             effects = [
-                np.full(len(y), pull @ part / (pull @ (z - z_hat) or 1)) for part in (y - y_hat, w - w_hat)
+                np.full(len(y), moment @ part / (moment @ (z - z_hat) or 1))
+                for part in (y - y_hat, w - w_hat)
             ]
         else:  # the instrument is the treatment of a reduced form and of a first stage
             reduced, first = (learn_nuisances(training, values, z, z_hat, self._workers) for values in (y, w))
             y_hat, w_hat = reduced.y_hat if y_hat is None else y_hat, first.y_hat if w_hat is None else w_hat
             z_hat, effects = reduced.w_hat, [reduced.effect, first.effect]
-        centred = Centred(y, w, y_hat, w_hat, z, z_hat)
-        return self._grow(training, plan, centred), centred, effects
+        centred = Centred(y, w, y_hat, w_hat, truncation_for(z[training.rows.used]), z, z_hat)
+        return (
+            grow(training, plan, InstrumentalModel, centred, self._follows_grf, self._workers),
+            centred,
+            effects,
+        )
 
-    def _stages(self, with_variance: bool = True) -> Stages:
+    def score_record(self) -> ScoreRecord:
         check_is_fitted(self)
-        training, centred = self._fitted.training, self._centred
-        z, z_hat, known = np.asarray(centred.z), self.z_hat_, centred.known_propensity
-        if with_variance and self._instrument_variance is None and not is_binary(z[training.rows.used]):
-            self._instrument_variance = conditional_variance(training, z - z_hat, self._workers)
+        training, z = self._fitted.training, np.asarray(self._centred.z)
+        if self._instrument_variance is None and not is_binary(z[training.rows.used]):
+            self._instrument_variance = conditional_variance(training, z - self.z_hat_, self._workers)
+        return self._stages()
+
+    def _stages(self) -> ScoreRecord:
+        rows, centred, z, z_hat = (
+            self._fitted.training.rows,
+            self._centred,
+            np.asarray(self._centred.z),
+            self.z_hat_,
+        )
+        assignment = assigned(
+            rows,
+            z,
+            z_hat,
+            centred.truncation,
+            known_propensity=centred.known_propensity,
+            dose_variance=self._instrument_variance,
+        )
         reduced, first = (
-            gathered(training, self.groups_, values, z, z_hat, effect, known, self._instrument_variance)
-            for values, effect in zip(
-                (centred.y - centred.y_hat, centred.w - centred.w_hat), self._stage_effects, strict=True
+            outcome_fit(rows.used, values, z, expected - effect * z_hat, effect)
+            for values, expected, effect in zip(
+                (centred.y, centred.w), (centred.y_hat, centred.w_hat), self._stage_effects, strict=True
             )
         )
-        return Stages(reduced, first)
+        return self._record({None: [Contrast(assignment, reduced, first)]}, predictions=self._predictions())
 
-    def _identified(self) -> dict[Any, Identify]:
-        return {None: self._stages().moments}
-
-    def _projection(self, design: pd.DataFrame, target: str) -> pd.DataFrame:
-        return self._stages().projection(design, target)
-
-    def _refitted_prediction(self, learning: Mask) -> Floats:
+    def _refitted(self, learning: Mask) -> Self:
         training, centred, part = self._fitted.training, self._centred, copy(self)
         z_hat, rows = centred.z_hat if centred.known_propensity else None, training.rows.among(learning)
         variables = centred.y, centred.w, np.asarray(centred.z)
         part._fitted = self._learn(training._replace(rows=rows), *variables, None, None, z_hat)[0]
-        return part._predict(training.positions, False, False)
-
-    def first_stage(self) -> Estimate:
-        """The instrument's doubly robust average effect on the treatment: if both are binary, the compliers' share."""
-        return solve_average(self._stages().first_moments("all"))
-
-    def _findings(self) -> list[str | Table]:
-        return [f"First stage: {describe_first_stage(self.first_stage())}."]
-
-    def _assignment(self, target: str) -> Assignment:
-        return self._stages().reduced.assignment(target)
+        return part
 
     @property
     def z_hat_(self) -> Floats:

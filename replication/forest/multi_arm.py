@@ -8,24 +8,23 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Indices, Mask
+from replication.engine.models.causal import CausalModel
 from replication.engine.routing import Positions
 from replication.engine.training import TrainingSet
-from replication.forest.base import BaseForest, FittedForest
-from replication.forest.causal import BIAS_SHARE, CausalForest
-from replication.forest.centred import Centred
+from replication.errors import NotIdentifiedError
+from replication.forest.centred import BIAS_SHARE, Centred, check_arms, grow_adaptively
+from replication.forest.fitted import FittedForest
+from replication.forest.options import options_of
 from replication.forest.reader import TrainingReader
-from replication.inference.arms import Arms
-from replication.inference.groups import Identify
-from replication.inference.policies import PolicyAnalysis, Rewards
-from replication.inference.residuals import Assignment
+from replication.inference.analysis import Analysis
+from replication.inference.assignment import assigned, truncation_for
+from replication.inference.record import Contrast, OutcomeFit, Predictions, ScoreRecord
 from replication.inputs.arms import read_arm_propensities, read_arms
 from replication.inputs.covariates import read_covariates
-from replication.inputs.options import checked_workers, one_of
+from replication.inputs.options import one_of
 from replication.inputs.rows import RowDesign, finite_vector, read_rows, shared_index
 from replication.inputs.sample import refuse_copies
 from replication.learners.arms import ArmNuisances, learn_arms
-from replication.learners.effects import named_scores
-from replication.rendering.tables import Table
 from replication.stored.records import record
 
 _SEED_STEP = 1_000
@@ -41,9 +40,13 @@ class ArmForests(NamedTuple):
     nuisances: ArmNuisances
     forests: list[FittedForest]
     """For each arm but the baseline."""
+    names: list[Any]
+    """The baseline first."""
+    truncation: float
+    bias_share: float
 
 
-class MultiArmForest(TrainingReader, PolicyAnalysis):
+class MultiArmForest(TrainingReader, Analysis):
     """Estimate each arm's effect τₖ(x) against a baseline arm.
 
     One propensity model and one outcome model are learned for all arms. Each effect then gets a causal forest on
@@ -68,8 +71,6 @@ class MultiArmForest(TrainingReader, PolicyAnalysis):
     arms_ : list
         The other arms, in the order of the predictions' columns.
     """
-
-    _targets = ("all",)
 
     def __init__(
         self,
@@ -110,8 +111,6 @@ class MultiArmForest(TrainingReader, PolicyAnalysis):
         w_hat : dict or DataFrame, optional
             Each arm's propensity if the design fixed it, as one number or one for each row.
         """
-        self.__dict__.pop("_fitted", None)
-        self._out_of_bag: Floats | None = None
         index = shared_index(X=X, y=y, w=w, w_hat=w_hat, sample_weight=sample_weight, clusters=clusters)
         covariates = read_covariates(X, certify)
         rows = read_rows(len(covariates.table), sample_weight, clusters, index)
@@ -120,53 +119,53 @@ class MultiArmForest(TrainingReader, PolicyAnalysis):
         for place in range(len(names)):
             refuse_copies(covariates, (arm == place) * 1.0, "treatment, which leaves no overlap")
         known = read_arm_propensities(w_hat, names, arm, rows.used)
-        training = self._training_set(covariates, rows, True, checked_workers(self.n_jobs, self.verbose))
-        self.baseline_, *self.arms_ = names
-        self._fitted = self._learn(training, y, arm, known)
+        self._fitted = self._learn(self._read(covariates, rows), y, arm, names, known)
         return self
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fitted" in vars(self)
+    @property
+    def baseline_(self) -> Any:
+        check_is_fitted(self)
+        return self._fitted.names[0]
 
-    def _forest(self, fitted: FittedForest | None = None) -> CausalForest:
-        """The causal forest of one arm and the baseline."""
-        forest = CausalForest(**{key: value for key, value in self.get_params().items() if key != "baseline"})
-        forest.groups_ = self.groups_
-        if fitted is not None:
-            forest._fitted = fitted
-        return forest
+    @property
+    def arms_(self) -> list[Any]:
+        check_is_fitted(self)
+        return self._fitted.names[1:]
 
-    def _learn(self, training: TrainingSet, y: Floats, arm: Indices, known: Floats | None) -> ArmForests:
-        forest, pairs, forests = self._forest(), [], []
-        plan = forest._plan(training.classes)
-        for place, name in enumerate(self.arms_, start=1):
+    def _learn(
+        self, training: TrainingSet, y: Floats, arm: Indices, names: list[Any], known: Floats | None
+    ) -> ArmForests:
+        options, pairs, forests = options_of(self), [], []
+        for place, name in enumerate(names[1:], start=1):
             rows = training.rows.among((arm == 0) | (arm == place))
             pairs.append(training._replace(rows=rows, seed=training.seed + _SEED_STEP * place))
             try:
-                forest._check_arms(pairs[-1], plan, (arm == place) * 1.0, "treatment")
-            except ValueError as error:
-                raise ValueError(f"for {name!r} against {self.baseline_!r}, {error}") from None
-        learned = learn_arms(training, y, arm, len(self.arms_) + 1, known, forest._workers)
+                check_arms(
+                    pairs[-1], options.plan(training.classes), (arm == place) * 1.0, "treatment", self.groups_
+                )
+            except NotIdentifiedError as error:
+                raise error.within(f"for {name!r} against {names[0]!r},") from None
+        learned = learn_arms(training, y, arm, len(names), known, self._workers)
+        truncation = truncation_for(1.0 * (arm[training.rows.used] == 0))
         for place, pair in enumerate(pairs, start=1):
-            chance = learned.propensities[:, place] / learned.propensities[:, [0, place]].sum(axis=1).clip(
-                1e-300
+            chance, effect = (
+                learned.chance_against_baseline(place),
+                learned.means[:, place] - learned.means[:, 0],
             )
-            effect = learned.means[:, place] - learned.means[:, 0]
-            centred = Centred(
-                y, (arm == place) * 1.0, learned.means[:, 0] + chance * effect, chance, effect=effect
-            )
-            forests.append(
-                forest._grow(pair, forest._adapted(plan, pair, centred, learned.modifiers), centred)
-            )
+            y_hat = learned.means[:, 0] + chance * effect
+            centred = Centred(y, (arm == place) * 1.0, y_hat, chance, truncation, effect=effect)
+            forests.append(grow_adaptively(pair, options, centred, learned.modifiers, self._workers))
         if training.rows.clustered:
             for fitted in forests:
                 _count_whole_clusters_as_drawn(fitted, training.rows)
-        return ArmForests(training, y, arm, known is not None, learned, forests)
+        return ArmForests(
+            training, y, arm, known is not None, learned, forests, names, truncation, BIAS_SHARE
+        )
 
     def _effects(self, fitted: ArmForests, positions: Positions, out_of_bag: bool, return_std: bool) -> Any:
         """Rows by arms, or a pair of such arrays."""
         parts = [
-            BaseForest._predict(self._forest(forest), positions, out_of_bag, return_std)
+            forest.predict(CausalModel, positions, out_of_bag, return_std, self._workers)
             for forest in fitted.forests
         ]
         return np.stack(parts, axis=-1)
@@ -179,12 +178,8 @@ class MultiArmForest(TrainingReader, PolicyAnalysis):
         DataFrame
             A column for each of `arms_`. With `return_std`, a pair of the effects and their standard errors.
         """
-        check_is_fitted(self)
-        training, nuisances = self._fitted.training, self._fitted.nuisances
-        positions, index = training.positions, training.rows.labels
-        if X is not None:
-            positions = self._with_twins(self._positions(X, self._forest()._workers), training.incomplete)
-            index = X.index if isinstance(X, pd.DataFrame) else None
+        positions, training, nuisances = self._queries(X), self._fitted.training, self._fitted.nuisances
+        index = training.rows.labels if X is None else X.index if isinstance(X, pd.DataFrame) else None
         found = self._effects(
             self._fitted, positions, X is None, one_of(return_std, "return_std", (True, False))
         )
@@ -195,7 +190,7 @@ class MultiArmForest(TrainingReader, PolicyAnalysis):
             if X is None
             else nuisances.effects(training, positions)
         )
-        errors = np.hypot(found[1], BIAS_SHARE * (found[0] - other))
+        errors = np.hypot(found[1], self._fitted.bias_share * (found[0] - other))
         return pd.DataFrame(found[0], index, self.arms_), pd.DataFrame(errors, index, self.arms_)
 
     @property
@@ -209,56 +204,51 @@ class MultiArmForest(TrainingReader, PolicyAnalysis):
     @property
     def w_hat_(self) -> pd.DataFrame:
         """Each training row's propensity for each arm, learned without the row."""
-        labels, names = self._sampled()[0].labels, [self.baseline_, *self.arms_]
-        return pd.DataFrame(self._fitted.nuisances.propensities, labels, names, copy=True)
+        check_is_fitted(self)
+        fitted = self._fitted
+        return pd.DataFrame(
+            fitted.nuisances.propensities, fitted.training.rows.labels, fitted.names, copy=True
+        )
 
     def importance(self, max_depth: int = 4, decay: float = 2.0) -> pd.Series:
         """The mean over the arms' forests of `CausalForest.importance`."""
         check_is_fitted(self)
-        parts = [self._forest(forest).importance(max_depth, decay) for forest in self._fitted.forests]
-        return sum(parts[1:], parts[0]) / len(parts)
-
-    def _arms(self) -> Arms:
-        rows = self._sampled()[0]
-        training, y, arm, known, nuisances, _ = self._fitted
-        return Arms(
-            [self.baseline_, *self.arms_],
-            y[rows.used],
-            arm[rows.used],
-            nuisances.means[rows.used],
-            nuisances.propensities[rows.used],
-            rows.weight[rows.used] / rows.weight.sum(),
-            rows.cluster if rows.clustered else None,
-            partial(named_scores, training, self.groups_),
-            known,
+        return self._by_class(
+            np.mean([forest.split_shares(max_depth, decay) for forest in self._fitted.forests], axis=0)
         )
 
-    def _identified(self) -> dict[Any, Identify]:
-        arms = self._arms()
-        return {name: partial(arms.contrast, place) for place, name in enumerate(self.arms_, start=1)}
+    def score_record(self) -> ScoreRecord:
+        check_is_fitted(self)
+        training, y, arm, known, learned, _, names, truncation, _ = fitted = self._fitted
+        means, used, contrasts = learned.means, training.rows.used, {}
+        residual = y - means[np.arange(len(y)), arm]
+        for place, name in enumerate(names[1:], start=1):
+            rows = assigned(
+                training.rows,
+                (arm == place) * 1.0,
+                learned.chance_against_baseline(place),
+                truncation,
+                known_propensity=known,
+                names=[names[0], name],
+                compared=np.isin(arm, [0, place]) * 1.0,
+                compared_chance=learned.propensities[:, [0, place]].sum(axis=1),
+            )
+            contrasts[name] = [
+                Contrast(
+                    rows, OutcomeFit(means[used, 0], means[used, place] - means[used, 0], residual[used])
+                )
+            ]
 
-    def _assignment(self, target: str) -> Assignment:
-        arms = self._arms()
-        return Assignment(arms.names, arms.arm, arms.propensities, arms.inverse_weights().sum(axis=1))
+        def refitted(learning: Mask) -> Floats:
+            part = training._replace(rows=training.rows.among(learning))
+            forests = self._learn(part, y, arm, names, learned.propensities if known else None)
+            return self._effects(forests, training.positions, False, False)
 
-    def _rewards(self) -> Rewards:
-        return self._arms().rewards([*range(len(self.arms_) + 1)])
-
-    def _in_sample_prediction(self) -> Floats:
-        return self._effects(self._fitted, self._fitted.training.positions, False, False)
-
-    def _refitted_prediction(self, learning: Mask) -> Floats:
-        training, y, arm, known, nuisances, _ = self._fitted
-        part = training._replace(rows=training.rows.among(learning))
-        refitted = self._learn(part, y, arm, nuisances.propensities if known else None)
-        return self._effects(refitted, training.positions, False, False)
-
-    def _findings(self) -> list[str | Table]:
-        arms = self._arms()
-        counts = ", ".join(
-            f"{name} {count:,}" for name, count in zip(arms.names, np.bincount(arms.arm), strict=True)
+        in_sample = partial(self._effects, fitted, training.positions, False, False)
+        return self._record(
+            contrasts,
+            predictions=Predictions(lambda: self.oob_prediction_, in_sample, refitted, self.predict),
         )
-        return [f"Effects are against {self.baseline_}. Rows in each arm: {counts}."]
 
 
 def _count_whole_clusters_as_drawn(forest: FittedForest, rows: RowDesign) -> None:

@@ -6,7 +6,9 @@ from sklearn.base import RegressorMixin
 
 from replication.engine.models.regression import RegressionModel
 from replication.engine.training import standardise
-from replication.forest.base import BaseForest, FittedForest
+from replication.forest.base import BaseForest
+from replication.forest.fitted import FittedForest
+from replication.forest.options import options_of
 from replication.inputs.covariates import read_covariates
 from replication.inputs.options import one_of
 from replication.inputs.rows import finite_vector, read_rows, shared_index
@@ -86,7 +88,9 @@ class RegressionForest(RegressorMixin, BaseForest):
         rows = read_rows(len(covariates.table), sample_weight, clusters, index)
         outcome, offset, scale = standardise(finite_vector(y, "y", len(rows.weight)), rows.weight)
         training = self._read(covariates, rows)
-        plan = self._plan(training.classes, bootstrap=not one_of(self.honest, "honest", (True, False)))
+        plan = options_of(self).plan(
+            training.classes, bootstrap=not one_of(self.honest, "honest", (True, False))
+        )
         model = RegressionModel(plan.min_node_size, plan.alpha, trees_count_equally=plan.bootstrap)
         trees = training.grow(plan, model, [outcome], self._workers)
         self._keep(FittedForest(training, plan, trees, offset, scale))

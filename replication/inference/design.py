@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from replication.arrays import Floats, Mask
+from replication.errors import NotIdentifiedError
 from replication.inputs.columns import (
     TEXT,
     as_doubles,
@@ -66,7 +67,7 @@ def unit_columns(design: pd.DataFrame, weight: Floats) -> tuple[Floats, Floats]:
     lengths = np.sqrt(np.average(design.to_numpy() ** 2, axis=0, weights=weight))
     matrix = design.to_numpy() / np.where(lengths > 0, lengths, 1)
     if len(matrix) <= matrix.shape[1]:
-        raise ValueError(f"too few rows: {len(matrix)} for {matrix.shape[1]} coefficients")
+        raise NotIdentifiedError(f"too few rows: {len(matrix)} for {matrix.shape[1]} coefficients")
     independent = np.abs(np.diag(np.linalg.qr(matrix * (weight > 0)[:, None], mode="r"))) > 1e-9 * np.sqrt(
         len(matrix)
     )

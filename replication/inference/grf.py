@@ -1,4 +1,4 @@
-"""grf's own formulas, for `rules="grf"`. The public functions match those of `averages`."""
+"""grf's own formulas, for `rules="grf"`."""
 
 import warnings
 
@@ -7,32 +7,43 @@ import pandas as pd
 from scipy import special
 
 from replication.arrays import Floats, Indices
+from replication.inference.assignment import Assignment
 from replication.inference.design import unit_columns
 from replication.inference.estimate import Estimate
 from replication.inference.overlap import require_overlap
-from replication.inference.residuals import Residuals
+from replication.inference.record import Contrast, OutcomeFit
 
 
-def scores(rows: Residuals) -> Floats:
+def scores(contrast: Contrast) -> Floats:
+    rows, outcome = contrast[:2]
     variance = rows.w_hat * (1 - rows.w_hat) if rows.dose_variance is None else rows.dose_variance
     require_overlap(variance > 0)
-    return rows.effect + rows.w * rows.error / variance
+    return outcome.effect + rows.centred * outcome.residual / variance
 
 
-def average(rows: Residuals, target: str) -> Estimate:
+def average(contrast: Contrast, target: str) -> Estimate:
+    rows, outcome = contrast[:2]
     if target == "overlap":
-        return _overlap_effect(rows)
-    if rows.dose_variance is None:
+        return _overlap_effect(rows, outcome)
+    if not rows.dose:
         _warn_of_poor_overlap(rows.w_hat, target)
-    return _mean_score(scores(rows), rows) if target == "all" else _effect_in_arm(rows, target == "treated")
+    return (
+        _mean_score(scores(contrast), rows)
+        if target == "all"
+        else _effect_in_arm(rows, outcome, target == "treated")
+    )
 
 
-def projection(rows: Residuals, design: pd.DataFrame, target: str) -> pd.DataFrame:
+def projection(contrast: Contrast, design: pd.DataFrame, target: str) -> pd.DataFrame:
+    rows, outcome = contrast[:2]
     if target == "all":
-        return _regress(scores(rows), design, rows.weight, rows.cluster)
-    if rows.dose_variance is not None:
-        raise ValueError("with rules='grf', target='overlap' needs a treatment coded 0 and 1")
-    return _overlap_projection(rows, design)
+        return _regress(scores(contrast), design, rows.weight, rows.cluster)
+    rows.require_binary("with rules='grf', target='overlap'")
+    return _overlap_projection(rows, outcome, design)
+
+
+def _centred_outcome(rows: Assignment, outcome: OutcomeFit) -> Floats:
+    return outcome.residual + outcome.effect * rows.centred
 
 
 def _warn_of_poor_overlap(propensity: Floats, target: str) -> None:
@@ -41,7 +52,7 @@ def _warn_of_poor_overlap(propensity: Floats, target: str) -> None:
         warnings.warn(
             f"poor overlap: propensities run from {low:.3g} to {high:.3g}, so the effect for target={target!r} "
             "may be badly estimated. target='overlap' does not divide by them",
-            stacklevel=4,
+            stacklevel=7,
         )
 
 
@@ -50,12 +61,12 @@ def _variance_of_sum(terms: Floats, cluster: Indices) -> float:
     return float((sums**2).sum() * len(sums) / (len(sums) - 1))
 
 
-def _mean_score(scores: Floats, rows: Residuals) -> Estimate:
+def _mean_score(scores: Floats, rows: Assignment) -> Estimate:
     mean = float((rows.weight * scores).sum())
     return Estimate(mean, _variance_of_sum(rows.weight * (scores - mean), rows.cluster) ** 0.5)
 
 
-def _effect_in_arm(rows: Residuals, treated: bool) -> Estimate:
+def _effect_in_arm(rows: Assignment, outcome: OutcomeFit, treated: bool) -> Estimate:
     """The arm's mean prediction, plus the errors of both arms, the other reweighted to look like it."""
     arm = rows.treatment == treated
     chance = rows.w_hat if treated else 1 - rows.w_hat
@@ -63,31 +74,34 @@ def _effect_in_arm(rows: Residuals, treated: bool) -> Estimate:
     balance = rows.weight * np.where(arm, 1.0, chance / (1 - chance))
     require_overlap(arm | (balance[~arm].sum() > 0))
     balance /= np.where(arm, balance[arm].sum(), balance[~arm].sum())
-    mean = (balance * rows.effect)[arm].sum()
-    corrections = (2 * rows.treatment - 1) * balance * rows.error
-    variance = ((balance * (rows.effect - mean))[arm] ** 2).sum() + _variance_of_sum(
+    mean = (balance * outcome.effect)[arm].sum()
+    corrections = (2 * rows.treatment - 1) * balance * outcome.residual
+    variance = ((balance * (outcome.effect - mean))[arm] ** 2).sum() + _variance_of_sum(
         corrections, rows.cluster
     )
     return Estimate(float(mean + corrections.sum()), float(np.sqrt(variance)))
 
 
-def _overlap_effect(rows: Residuals) -> Estimate:
-    design = pd.DataFrame({"intercept": 1.0, "w": rows.w})
-    slope = _regress(rows.y, design, rows.weight, rows.cluster, jackknife=not rows.clustered).loc["w"]
+def _overlap_effect(rows: Assignment, outcome: OutcomeFit) -> Estimate:
+    design = pd.DataFrame({"intercept": 1.0, "w": rows.centred})
+    slope = _regress(
+        _centred_outcome(rows, outcome), design, rows.weight, rows.cluster, jackknife=not rows.clustered
+    ).loc["w"]
     return Estimate(float(slope["estimate"]), float(slope["se"]))
 
 
-def _overlap_projection(rows: Residuals, design: pd.DataFrame) -> pd.DataFrame:
+def _overlap_projection(rows: Assignment, outcome: OutcomeFit, design: pd.DataFrame) -> pd.DataFrame:
     variance = rows.w_hat * (1 - rows.w_hat)
     kept = variance > np.finfo(float).eps
-    scores = rows.effect[kept] + (rows.w * rows.error)[kept] / variance[kept]
+    scores = outcome.effect[kept] + (rows.centred * outcome.residual)[kept] / variance[kept]
     return _regress(scores, design[kept], (rows.weight * variance)[kept], rows.cluster[kept])
 
 
-def calibration(rows: Residuals, predicted: Floats) -> pd.DataFrame:
+def calibration(contrast: Contrast, predicted: Floats) -> pd.DataFrame:
+    rows, outcome = contrast[:2]
     mean = (rows.weight * predicted).sum()
-    design = pd.DataFrame({"mean": rows.w * mean, "differential": rows.w * (predicted - mean)})
-    table = _regress(rows.y, design, rows.weight, rows.cluster)
+    design = pd.DataFrame({"mean": rows.centred * mean, "differential": rows.centred * (predicted - mean)})
+    table = _regress(_centred_outcome(rows, outcome), design, rows.weight, rows.cluster)
     table["p"] = special.stdtr(len(design) - 2, -table["t"])
     return table
 

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from replication.arrays import Floats, Mask
+from replication.errors import NotIdentifiedError
+from replication.inference.record import ScoreRecord
 from replication.inputs.columns import NUMBERS, TEXT, is_category, kind_of
 from replication.inputs.rows import RowDesign, as_column
 
@@ -28,6 +30,28 @@ def read_subset(subset: Any, rows: RowDesign) -> Mask:
     return chosen
 
 
+def named_columns(record: ScoreRecord, given: Any, argument: str) -> Any:
+    """The covariates of that name or those names. Anything else is returned as it is."""
+    names = [given] if np.isscalar(given) else given
+    if not isinstance(names, list | tuple) or len(names) == len(record.rows.weight):
+        return given
+    table = record.table()
+    if unknown := [name for name in names if np.ndim(name) or name not in table]:
+        raise ValueError(
+            f"{argument} must name a covariate that varies, or have a value for each row, got {unknown[0]!r}"
+        )
+    return table[list(names)]
+
+
+def read_column(record: ScoreRecord, given: Any, argument: str) -> pd.Series:
+    """A value for each training row, or the covariate of that name."""
+    if np.isscalar(given):
+        return named_columns(record, given, argument)[given]
+    record.rows.check_aligned(**{argument: given})
+    name = getattr(given, "name", None) or "group"
+    return as_column(given, argument, len(record.rows.weight)).rename(name).reset_index(drop=True)
+
+
 def column_groups(column: pd.Series, used: Mask, count: int) -> pd.Categorical:
     """By value, or by `count` quantiles if there are many. Missing values form a group, and unused rows join none."""
     held = column[used]
@@ -41,7 +65,9 @@ def column_groups(column: pd.Series, used: Mask, count: int) -> pd.Categorical:
         labels = labels.cat.add_categories([name]).fillna(name)
     names = labels.cat.categories
     if not 2 <= len(names) <= MOST_GROUPS:
-        raise ValueError(f"by must make 2 to {MOST_GROUPS} groups, but {column.name!r} makes {len(names):,}")
+        raise NotIdentifiedError(
+            f"by must make 2 to {MOST_GROUPS} groups, but {column.name!r} makes {len(names):,}"
+        )
     codes = np.full(len(used), -1)
     codes[used] = labels.cat.codes
     return pd.Categorical.from_codes(codes, names)
@@ -69,7 +95,7 @@ def _short(value: Any, digits: int) -> str:
 def dealt_blocks(rows: RowDesign, count: int, generator: np.random.Generator) -> Any:
     """Each row's block from 0, with clusters kept whole, and -1 in unused rows."""
     if (units := int(rows.units.max())) < count * _FEWEST_BLOCK_UNITS:
-        raise ValueError(
+        raise NotIdentifiedError(
             f"too few {'clusters' if rows.clustered else 'rows'}: learning on some and judging on the others needs "
             f"{count * _FEWEST_BLOCK_UNITS}, but there are {units}"
         )
@@ -84,7 +110,7 @@ def predicted_groups(
     Each block of rows is ranked by a fit to the blocks before it, and the first is only learned from. Ranking each
     by all the others would tie the blocks' errors together, and find heterogeneity in noise (Wager 2024).
     """
-    blocks, luck = dealt_blocks(rows, _BLOCKS, generator), generator.random(len(rows.weight))
+    blocks, tie_breaks = dealt_blocks(rows, _BLOCKS, generator), generator.random(len(rows.weight))
     predictions = [
         predict(rows.used & (blocks < block)).reshape(len(blocks), -1) for block in range(1, _BLOCKS)
     ]
@@ -92,7 +118,7 @@ def predicted_groups(
     for block, predicted in enumerate(predictions, start=1):
         members = np.flatnonzero(blocks == block)
         for arm_codes, effects in zip(codes, predicted[members].T, strict=True):
-            order = members[np.lexsort([luck[members], effects])]
+            order = members[np.lexsort([tie_breaks[members], effects])]
             weight = rows.weight[order]
             arm_codes[order] = count * (weight.cumsum() - weight / 2) / weight.sum()
     names = ["1 (lowest)", *map(str, range(2, count)), f"{count} (highest)"]

@@ -1,7 +1,6 @@
 """Average effects in groups of rows, and the test that they are equal."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,16 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from replication.arrays import Indices, Mask
+from replication.arrays import Indices
+from replication.errors import NotIdentifiedError
+from replication.inference.averages import for_each_arm, identified_moments
 from replication.inference.estimate import Estimate
-from replication.inference.tables import estimate_frame, estimate_table, stated_p
+from replication.inference.grouping import MOST_GROUPS, column_groups, predicted_groups, profile, read_column
+from replication.inference.guard import refuse_own_predictions
+from replication.inference.record import ScoreRecord
+from replication.inference.tables import estimate_frame, estimate_table, stacked, stated_p
 from replication.inference.variance import Coefficients, Moments, solve_projection
+from replication.inputs.options import whole_number
 from replication.rendering.summary import Summarised, Summary
 from replication.rendering.tables import MISSING_CELL, Table
+from replication.streams import Stream
 from replication.wording import significant
 
-Identify = Callable[[str, Mask | None], Moments]
-"""From a target and a subset of the used rows to one effect's moments. It refuses what is not identified."""
 PREDICTED = "predicted effect"
 _MOST_SHOWN_COVARIATES = 25
 
@@ -82,19 +86,48 @@ def _profile_cells(means: pd.DataFrame) -> pd.DataFrame:
     return cells.rename(columns=str).rename_axis("Covariate").reset_index(allow_duplicates=True)
 
 
-def solve_groups(
-    identify: Identify, target: str, groups: pd.Categorical, by: Any
+def group_effects(record: ScoreRecord, by: Any, count: int, target: str) -> GroupEffects:
+    whole_number(count, "n_groups", 2, MOST_GROUPS)
+    rows, arms = record.rows, list(record.contrasts)
+    if by is None:
+        refitted = record.predictor("group_effects needs by").refitted
+        name, labels = (
+            PREDICTED,
+            predicted_groups(rows, refitted, count, Stream.GROUPS.generator(record.seed)),
+        )
+    else:
+        column = read_column(record, by, "by")
+        name, labels = column.name, [column_groups(column, rows.used, count)] * len(arms)
+        if not np.isscalar(by):
+            refuse_own_predictions(
+                record, labels[0].codes[rows.used], "by", "Call group_effects() without by"
+            )
+    groups, covariates = dict(zip(arms, labels, strict=True)), record.table()
+    solved = for_each_arm(
+        record, lambda arm: _solve_groups(record, arm, target, groups[arm][rows.used], name)
+    )
+    p_values = {arm: p for arm, (_, p) in solved.items()}
+    return GroupEffects(
+        stacked({arm: table for arm, (table, _) in solved.items()}),
+        p_values[None] if None in p_values else pd.Series(p_values, name="p").rename_axis("arm"),
+        stacked({arm: profile(covariates, groups[arm], rows.weight) for arm in solved}, axis=1),
+        stacked({arm: pd.Series(groups[arm], rows.labels, name=name) for arm in solved}, axis=1),
+    )
+
+
+def _solve_groups(
+    record: ScoreRecord, arm: Any, target: str, groups: pd.Categorical, by: Any
 ) -> tuple[pd.DataFrame, float]:
     """The table of effects and the p-value of their equality. `groups` are those of the used rows."""
     members = groups.codes[:, None] == np.arange(len(groups.categories))
-    totals, masses, reach = sums = np.zeros((3, len(members)))
+    totals, masses, alpha = sums = np.zeros((3, len(members)))
     for name, subset in zip(groups.categories, members.T, strict=True):
         try:
-            moments = identify(target, subset)
-        except ValueError as error:
-            raise ValueError(f"where {by} is {name}: {error}") from None
+            moments = identified_moments(record, arm, target, subset)
+        except NotIdentifiedError as error:
+            raise error.within(f"where {by} is {name}:") from None
         sums += moments[:3]
-    found = solve_projection(Moments(totals, masses, reach, moments.cluster), members * 1.0)
+    found = solve_projection(Moments(totals, masses, alpha, moments.cluster), members * 1.0)
     estimates = {
         name: Estimate(found.values[place], math.sqrt(found.covariance[place, place]), df=found.df[place])
         for place, name in enumerate(groups.categories)

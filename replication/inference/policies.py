@@ -11,10 +11,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Indices, Mask
-from replication.inference.analysis import CLEAR_GAP, Analysis
+from replication.inference.assignment import ONE_TREATMENT
+from replication.inference.averages import row_scores
 from replication.inference.estimate import Estimate
 from replication.inference.grouping import dealt_blocks
-from replication.inference.residuals import ONE_TREATMENT
+from replication.inference.guard import refuse_own_predictions
+from replication.inference.record import ScoreRecord
 from replication.inference.tables import estimate_frame, estimate_table
 from replication.inference.variance import Moments, solve_average
 from replication.inputs.covariates import as_table
@@ -22,8 +24,7 @@ from replication.inputs.options import one_of
 from replication.inputs.rows import RowDesign, as_column
 from replication.inputs.treatment import read_expectation
 from replication.rendering.summary import Summarised, Summary
-
-_POLICY_STREAM = 6
+from replication.streams import Stream
 
 
 class Rewards(NamedTuple):
@@ -31,14 +32,14 @@ class Rewards(NamedTuple):
 
     actions: list[Any]
     values: Floats
-    reach: Floats
-    """The factor by which the row's error enters each reward."""
+    alpha: Floats
+    """The factor by which the row's residual enters each reward."""
 
     def gain(self, chosen: Indices | int, rival: int, weight: Floats, cluster: Indices | None) -> Moments:
         """Of the `chosen` actions over giving everyone the `rival`."""
         rows = np.arange(len(weight))
-        totals, reach = (weight * (part[rows, chosen] - part[:, rival]) for part in (self.values, self.reach))
-        return Moments(totals, weight, reach, cluster)
+        totals, alpha = (weight * (part[rows, chosen] - part[:, rival]) for part in (self.values, self.alpha))
+        return Moments(totals, weight, alpha, cluster)
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,102 +72,62 @@ class PolicyValue(Summarised, Estimate):
         return Summary([*rules, estimate_table("Gain from the rule", self.table, notes)])
 
 
-class PolicyAnalysis(Analysis):
-    def _rewards(self) -> Rewards:
-        raise NotImplementedError
+def net_rewards(record: ScoreRecord, cost: Any, minimise: bool) -> Rewards:
+    """The baseline's predicted outcome with its own rows' correction, and that plus each arm's score."""
+    (rows, outcome, *_), sign = record.first, -1 if one_of(minimise, "minimise", (True, False)) else 1
+    rows.require_binary("a policy")
+    scores = [row_scores(record, arm) for arm in record.contrasts]
+    effect = np.mean([split.outcome.effect for split in next(iter(record.contrasts.values()))], axis=0)
+    baseline = outcome.baseline - rows.arms[0] * (scores[0] - effect)
+    actions, alphas = [rows.names[0]], [-rows.arms[0] * record.alpha(next(iter(record.contrasts)), "all")]
+    for arm, (contrast, *_) in record.contrasts.items():
+        actions.append(contrast.assignment.names[1])
+        alphas.append(contrast.assignment.arms[1] * record.alpha(arm, "all"))
+    values = baseline[:, None] + np.column_stack([0 * baseline, *scores])
+    return Rewards(actions, sign * values - _costs(cost, actions, record.rows), np.column_stack(alphas))
 
-    def _in_sample_prediction(self) -> Floats:
-        """What `predict` gives for the training X."""
-        raise NotImplementedError
 
-    def _costs(self, cost: Any, actions: list[Any]) -> Floats:
-        rows = self._sampled()[0]
-        by_action = cost if isinstance(cost, Mapping) else dict.fromkeys(actions[1:], cost)
-        if unknown := [action for action in by_action if action not in actions]:
-            raise ValueError(f"cost names {unknown[0]!r}, but the actions are {actions}")
-        costs = np.zeros((len(rows.weight), len(actions)))
-        for action, given in by_action.items():
-            rows.check_aligned(cost=given)
-            costs[:, actions.index(action)] = read_expectation(
-                0 if given is None else given, "cost", len(costs)
-            )
-        return costs[rows.used]
+def _costs(cost: Any, actions: list[Any], rows: RowDesign) -> Floats:
+    by_action = cost if isinstance(cost, Mapping) else dict.fromkeys(actions[1:], cost)
+    if unknown := [action for action in by_action if action not in actions]:
+        raise ValueError(f"cost names {unknown[0]!r}, but the actions are {actions}")
+    costs = np.zeros((len(rows.weight), len(actions)))
+    for action, given in by_action.items():
+        rows.check_aligned(cost=given)
+        costs[:, actions.index(action)] = read_expectation(0 if given is None else given, "cost", len(costs))
+    return costs[rows.used]
 
-    def _net_rewards(self, cost: Any, minimise: bool) -> Rewards:
-        rewards, sign = self._rewards(), -1 if one_of(minimise, "minimise", (True, False)) else 1
-        return rewards._replace(values=sign * rewards.values - self._costs(cost, rewards.actions))
 
-    def rewards(self, cost: Any = 0.0, *, minimise: bool = False) -> pd.DataFrame:
-        """Each training row's doubly robust outcome under each action, for a `PolicyTree`.
-
-        Parameters
-        ----------
-        cost : number, one for each row, or a dict of these by action
-            In the units of the outcome. Without a dict, every action but the baseline has this cost.
-        minimise : bool
-            Whether a low outcome is the better one. The reward is then its negative, less the cost.
-
-        Returns
-        -------
-        DataFrame
-            A column for each arm, or "control" and "treated". NaN in rows of weight zero.
-        """
-        rows, rewards = self._sampled()[0], self._net_rewards(cost, minimise)
-        values = np.full((len(rows.weight), len(rewards.actions)), np.nan)
-        values[rows.used] = rewards.values
-        return pd.DataFrame(values, rows.labels, rewards.actions)
-
-    def policy_value(
-        self, policy: Any, X: Any = None, *, cost: Any = 0.0, minimise: bool = False
-    ) -> PolicyValue:
-        """What a rule gains over giving everyone the same action, judged on rows that it was not learned from.
-
-        Parameters
-        ----------
-        policy : an unfitted PolicyTree, or one action for each training row
-            A tree is learned on half of the rows or clusters, and judged on the other half. Actions are judged on
-            all rows, so they must be fixed beforehand or learned from other data. They are names of `rewards`'
-            columns or, for one treatment, true and false.
-        X : table, optional
-            For a tree, the columns that it may use, with a row for each training row.
-        cost, minimise
-            As in `rewards`.
-
-        Returns
-        -------
-        PolicyValue
-        """
-        (rows, seed), rewards = self._sampled(), self._net_rewards(cost, minimise)
-        if hasattr(policy, "fit"):
-            blocks = dealt_blocks(rows, 2, np.random.default_rng([seed, _POLICY_STREAM]))
-            learned, chosen = _learned(policy, X, rewards, rows, blocks == 0)
-            judged = blocks == 1
-        else:
-            learned, chosen, judged = None, _read_actions(policy, rewards.actions, rows), rows.used
-            self._refuse_own_rule(chosen, self._costs(cost, rewards.actions), -1 if minimise else 1)
-        weight, cluster = (rows.weight * judged)[rows.used], rows.cluster if rows.clustered else None
-        gains = {}
-        for rival, action in enumerate(rewards.actions):
-            differs = (chosen != rival) @ weight > 0
-            gains[action] = (
-                solve_average(rewards.gain(chosen, rival, weight, cluster)) if differs else Estimate(0, 0)
-            )
-        shares = pd.Series(
-            np.bincount(chosen, weight, len(gains)) / weight.sum(), rewards.actions, name="share"
+def policy_value(record: ScoreRecord, policy: Any, X: Any, cost: Any, minimise: bool) -> PolicyValue:
+    rows, rewards = record.rows, net_rewards(record, cost, minimise)
+    if hasattr(policy, "fit"):
+        blocks = dealt_blocks(rows, 2, Stream.POLICY.generator(record.seed))
+        learned, chosen = _learned(policy, X, rewards, rows, blocks == 0)
+        judged = blocks == 1
+    else:
+        learned, chosen, judged = None, _read_actions(policy, rewards.actions, rows), rows.used
+        _refuse_own_rule(record, chosen, _costs(cost, rewards.actions, rows), -1 if minimise else 1)
+    weight, cluster, gains = (rows.weight * judged)[rows.used], record.first.assignment.groups, {}
+    for rival, action in enumerate(rewards.actions):
+        differs = (chosen != rival) @ weight > 0
+        gains[action] = (
+            solve_average(rewards.gain(chosen, rival, weight, cluster)) if differs else Estimate(0, 0)
         )
-        first, table = gains[rewards.actions[0]], estimate_frame(gains, "Against giving all")
-        return PolicyValue(first.estimate, first.se, table, shares, learned, judged, df=first.df)
+    shares = pd.Series(np.bincount(chosen, weight, len(gains)) / weight.sum(), rewards.actions, name="share")
+    first, table = gains[rewards.actions[0]], estimate_frame(gains, "Against giving all")
+    return PolicyValue(first.estimate, first.se, table, shares, learned, judged, df=first.df)
 
-    def _refuse_own_rule(self, chosen: Indices, costs: Floats, sign: int) -> None:
-        used = self._sampled()[0].used
-        for predicted in (self.oob_prediction_, self._in_sample_prediction()) if np.ptp(chosen) else ():
-            gains = sign * np.column_stack([np.zeros(len(used)), predicted])[used] - costs
-            tight = np.diff(np.sort(gains))[:, -1].min() < CLEAR_GAP * np.ptp(gains) / 2
-            if tight and (gains.argmax(axis=1) == chosen).all() and not self._follow_a_covariate(chosen):
-                raise ValueError(
-                    "policy follows this estimator's own predictions for its training rows, so its value would be "
-                    "overstated. Pass a PolicyTree, or actions that were learned from other rows"
-                )
+
+def _refuse_own_rule(record: ScoreRecord, chosen: Indices, costs: Floats, sign: int) -> None:
+    """The commonest action should not be given just where it is predicted to lead all the others."""
+    commonest = np.bincount(chosen).argmax()
+
+    def leads(predicted: Floats) -> list[Floats]:
+        gains = sign * np.column_stack([np.zeros(len(predicted)), predicted]) - costs
+        return [gains[:, commonest] - np.delete(gains, commonest, axis=1).max(axis=1), *predicted.T]
+
+    remedy = "Pass a PolicyTree, or actions that were learned from other rows"
+    refuse_own_predictions(record, chosen == commonest, "policy", remedy, leads)
 
 
 def _learned(policy: Any, X: Any, rewards: Rewards, rows: RowDesign, learning: Mask) -> tuple[Any, Indices]:
@@ -197,7 +158,7 @@ def _read_actions(given: Any, actions: list[Any], rows: RowDesign) -> Indices:
     rows.check_aligned(policy=given)
     column = as_column(given, "policy", len(rows.weight))[rows.used].astype(object)
     places = {action: place for place, action in enumerate(actions)}
-    if actions == ONE_TREATMENT:
+    if tuple(actions) == ONE_TREATMENT:
         places |= {False: 0, True: 1}
     chosen = column.map(places.get)
     if chosen.hasnans:

@@ -1,14 +1,21 @@
 """Treating rows in order of priority: who is selected, and what the order is worth (Yadlowsky et al. 2025)."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from replication.arrays import Floats, Indices, Mask
+from replication.errors import NotIdentifiedError
+from replication.inference.averages import row_scores
 from replication.inference.estimate import Estimate
+from replication.inference.guard import refuse_own_predictions
+from replication.inference.record import ScoreRecord
 from replication.inference.variance import Moments, solve_average
 from replication.inputs.options import whole_number
+from replication.inputs.rows import finite_vector
+from replication.streams import Stream
 
 _SHARES = np.arange(1, 11) / 10
 _HALF_SAMPLES = 200
@@ -27,6 +34,18 @@ def top_k(priorities: Floats, k: int) -> Indices:
     return np.argsort(-priorities, kind="stable")[:k]
 
 
+def select(effects: Floats, k: int) -> Indices:
+    if effects.ndim > 1:
+        raise ValueError("select needs one treatment. With several arms, rank a column of predict()")
+    chosen = top_k(effects, k)
+    if 0 < k < len(effects) and np.ptp(effects) == 0:
+        raise NotIdentifiedError(
+            "there is no ranking, because every row has the same predicted effect",
+            "Any choice of rows is as good",
+        )
+    return chosen
+
+
 def _area_and_curve(scores: Floats, tie: Indices, weight: Floats, target: str) -> Floats:
     """The area under the targeting curve, then the curve at `_SHARES`. Rows come in order of priority."""
     if tie[0] == tie[-1]:
@@ -40,7 +59,33 @@ def _area_and_curve(scores: Floats, tie: Indices, weight: Floats, target: str) -
     return np.r_[area, on_grid]
 
 
-def rate(
+def rate(record: ScoreRecord, priorities: Any, target: str, baseline: Any) -> Rate:
+    rows, generator = record.rows, Stream.RATE.generator(record.seed)
+    if None not in record.contrasts:
+        raise ValueError("rate needs one treatment. With several arms, use policy_value")
+    record.first.assignment.require_binary("rate")
+    rows.check_aligned(priorities=priorities, baseline=baseline)
+    scores, judged = rows.spread(row_scores(record, None)), rows.used
+    if priorities is None:
+        judged = judged & (generator.permutation(rows.units.max() + 1)[rows.units] % 2 == 0)
+        rules = [record.predictor("rate needs priorities").refitted(rows.used & ~judged)]
+    else:
+        rules = [_read_priorities(record, priorities, "priorities")]
+    if baseline is not None:
+        rules.append(_read_priorities(record, baseline, "baseline"))
+    rules, cluster = [rule[judged] for rule in rules], np.unique(rows.units[judged], return_inverse=True)[1]
+    corrected = rows.clustered and not record.grf
+    return _weighted_effect(scores[judged], rules, rows.weight[judged], cluster, target, generator, corrected)
+
+
+def _read_priorities(record: ScoreRecord, given: Any, argument: str) -> Floats:
+    priorities = finite_vector(given, argument, len(record.rows.weight))
+    remedy = "Call rate() without them, or learn them from other rows"
+    refuse_own_predictions(record, priorities[record.rows.used], argument, remedy)
+    return priorities
+
+
+def _weighted_effect(
     scores: Floats,
     rules: list[Floats],
     weight: Floats,

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replication.arrays import Floats, Indices
+from replication.arrays import Floats, Indices, Mask
+from replication.errors import NotIdentifiedError
 from replication.inference.estimate import Estimate
 
 _MOST_LEVERAGE = 0.99
@@ -15,13 +16,15 @@ class Moments(NamedTuple):
 
     totals: Floats
     masses: Floats
-    reach: Floats
-    """The factor by which the row's error enters its total."""
+    alpha: Floats
+    """The factor by which the row's residual enters its total."""
     cluster: Indices | None
     """From 0 without gaps."""
 
-    def within(self, weight: Floats) -> "Moments":
-        return Moments(self.totals * weight, self.masses * weight, self.reach * weight, self.cluster)
+    def within(self, weight: Floats | Mask | None) -> "Moments":
+        if weight is None:
+            return self
+        return Moments(self.totals * weight, self.masses * weight, self.alpha * weight, self.cluster)
 
 
 class Coefficients(NamedTuple):
@@ -38,46 +41,50 @@ def solve_average(moments: Moments) -> Estimate:
 
 def solve_projection(moments: Moments, design: Floats) -> Coefficients:
     """The β for which θ = design @ β leaves the moments orthogonal to the design."""
-    totals, masses, reach, cluster = moments
+    totals, masses, alpha, cluster = moments
     information = design.T @ (design * masses[:, None])
-    pulls = np.linalg.solve(information, design.T).T.astype(np.float64)
-    values = totals @ pulls
+    loadings = np.linalg.solve(information, design.T).T.astype(np.float64)
+    values = totals @ loadings
     residuals = totals - masses * (design @ values)
-    leverage = masses * (pulls * design).sum(axis=1)
-    shifts = pulls * (residuals / (1 - leverage.clip(0, _MOST_LEVERAGE)))[:, None]
+    leverage = masses * (loadings * design).sum(axis=1)
+    shifts = loadings * (residuals / (1 - leverage.clip(0, _MOST_LEVERAGE)))[:, None]
     counted = (totals != 0) | (masses != 0)
     if cluster is not None:
         shifts, counted = (
-            _cluster_shifts(pulls, design * masses[:, None], residuals, cluster),
+            _cluster_shifts(loadings, design * masses[:, None], residuals, cluster),
             np.bincount(cluster, counted),
         )
     units = np.count_nonzero(counted)
     if units < 2:
-        raise ValueError(
+        raise NotIdentifiedError(
             f"too few {'rows' if cluster is None else 'clusters'}: a standard error needs at least two"
         )
-    df = [_degrees_of_freedom(pull * residuals, np.abs(pull * reach), cluster) for pull in pulls.T]
+    df = [
+        _degrees_of_freedom(loading * residuals, np.abs(loading * alpha), cluster) for loading in loadings.T
+    ]
     return Coefficients(values, shifts.T @ shifts * (units - 1) / units, np.array(df))
 
 
-def _cluster_shifts(pulls: Floats, weighted: Floats, residuals: Floats, cluster: Indices) -> Floats:
+def _cluster_shifts(loadings: Floats, weighted: Floats, residuals: Floats, cluster: Indices) -> Floats:
     """How far the coefficients move when each cluster is left out."""
-    scores = np.column_stack([np.bincount(cluster, pull * residuals) for pull in pulls.T])
-    hats = np.array([[np.bincount(cluster, pull * column) for column in weighted.T] for pull in pulls.T])
+    scores = np.column_stack([np.bincount(cluster, loading * residuals) for loading in loadings.T])
+    hats = np.array(
+        [[np.bincount(cluster, loading * column) for column in weighted.T] for loading in loadings.T]
+    )
     # A cluster that alone determines a coefficient has leverage one.
-    remainder = np.eye(pulls.shape[1]) - (1 - 1e-9) * hats.transpose(2, 0, 1)
+    remainder = np.eye(loadings.shape[1]) - (1 - 1e-9) * hats.transpose(2, 0, 1)
     return np.linalg.solve(remainder, scores[:, :, None])[:, :, 0]
 
 
-def _degrees_of_freedom(influence: Floats, reach: Floats, cluster: Indices | None) -> float:
+def _degrees_of_freedom(influence: Floats, alpha: Floats, cluster: Indices | None) -> float:
     """Satterthwaite's, if errors are equally correlated within clusters (Imbens and Kolesár 2016)."""
-    reach = reach / reach.max()
-    variances = reach * reach
+    alpha = alpha / alpha.max()
+    variances = alpha * alpha
     if cluster is not None:
-        clear = reach > 0.1 * np.average(reach, weights=reach)
+        clear = alpha > 0.1 * np.average(alpha, weights=alpha)
         labels = np.unique(cluster[clear], return_inverse=True)[1]
-        correlation = within_cluster_correlation(influence[clear] / reach[clear], labels)
-        together, apart = np.bincount(cluster, reach) ** 2, np.bincount(cluster, variances)
+        correlation = within_cluster_correlation(influence[clear] / alpha[clear], labels)
+        together, apart = np.bincount(cluster, alpha) ** 2, np.bincount(cluster, variances)
         variances = correlation * together + (1 - correlation) * apart
     return float(max(variances.sum() ** 2 / (variances @ variances) - 1, 1))
 

@@ -10,11 +10,19 @@ import numpy as np
 
 from replication.compiled.threads import Workers
 
+MOST_TREES = 100_000
 
-def whole_number(value: Any, name: str, least: int) -> int:
+
+def whole_number(value: Any, name: str, least: int, most: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}")
+    if most is not None and int(value) > most:
+        raise ValueError(f"{name} must be at most {most:,}, got {value!r}")
     return int(value)
+
+
+def tree_count(value: Any) -> int:
+    return whole_number(value, "n_estimators", 1, MOST_TREES)
 
 
 def share(value: Any, name: str, most: float = 1.0, zero: bool = False) -> float:

@@ -37,6 +37,12 @@ class RowDesign(NamedTuple):
         rows = read_rows(len(kept), self.weight * kept, self.units if self.clustered else None, None)
         return rows._replace(labels=self.labels)
 
+    def spread(self, values: Floats) -> Floats:
+        """Values of the used rows, in their places among all. The others get NaN."""
+        placed = np.full((len(self.weight), *values.shape[1:]), np.nan)
+        placed[self.used] = values
+        return placed
+
     def check_aligned(self, **by_row: Any) -> None:
         if self.labels is not None:
             shared_index(**{"the data given to fit": pd.DataFrame(index=self.labels)}, **by_row)

@@ -28,6 +28,9 @@ class ArmNuisances(NamedTuple):
         terms = filter(has_treatment, self.regression.selected)
         return tuple(dict.fromkeys(factor.label for term in terms for factor in covariate_part(term)))
 
+    def chance_against_baseline(self, arm: int) -> Floats:
+        return self.propensities[:, arm] / self.propensities[:, [0, arm]].sum(axis=1).clip(1e-300)
+
     def effects(self, training: TrainingSet, positions: Positions) -> Floats:
         """The regression's effects against the first arm, in new rows."""
         means = _means(self.regression, Scales(training), positions, self.means.shape[1], None)

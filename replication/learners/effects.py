@@ -1,7 +1,6 @@
 """The nuisances of a treatment effect: a propensity, and an outcome model with its own effects."""
 
 from collections.abc import Hashable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from replication.arrays import Floats, Indices, Mask
 from replication.compiled.threads import Workers, one_blas_thread
 from replication.engine.routing import Positions
 from replication.engine.training import TrainingSet
-from replication.inference.residuals import Residuals
 from replication.learners.forests import remaining_structure
 from replication.learners.learner import Learner, Regression, arm_factors
 from replication.learners.selection import Style
@@ -101,35 +99,9 @@ def learn_nuisances(
     return Nuisances(baseline + effect * (w_hat - model.origin), w_hat, effect, model, confounders)
 
 
-def gathered(
-    training: TrainingSet,
-    groups: list[list[Hashable]],
-    centred_y: Floats,
-    w: Floats,
-    w_hat: Floats,
-    effect: Floats,
-    known_propensity: bool,
-    dose_variance: Floats | None = None,
-) -> Residuals:
-    """What inference needs, from arrays over all training rows."""
-    rows, used = training.rows, training.rows.used
-    return Residuals(
-        centred_y[used],
-        w[used],
-        w_hat[used],
-        effect[used],
-        rows.weight[used] / rows.weight.sum(),
-        rows.cluster,
-        rows.clustered,
-        partial(named_scores, training, groups),
-        known_propensity,
-        None if dose_variance is None else dose_variance[used],
-    )
-
-
-def named_scores(training: TrainingSet, groups: list[list[Hashable]]) -> Iterator[tuple[str, Floats]]:
+def named_scores(training: TrainingSet, names: list[Hashable]) -> Iterator[tuple[str, Floats]]:
     """The used rows' main effects, each under the name of its class."""
     scales = Scales(training)
     for factor in main_effects(scales):
         values = Features(scales, training.positions).factor(factor)
-        yield str(groups[factor.label][0]), values[training.rows.used].astype(np.float64)
+        yield str(names[factor.label]), values[training.rows.used].astype(np.float64)

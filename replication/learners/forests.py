@@ -9,8 +9,8 @@ from replication.engine.ensemble import leaf_sums, require_trees
 from replication.engine.models.regression import RegressionModel
 from replication.engine.routing import Positions
 from replication.engine.training import Plan, TrainingSet, standardise
+from replication.streams import Stream
 
-_EXPECTATION_STREAM, _VARIANCE_STREAM = 1, 2
 _MOST_DRAWN_ROWS, _FEWEST_DRAWN_UNITS = 25_000, 100
 
 
@@ -35,7 +35,7 @@ def forest_mean(
 
 def remaining_structure(training: TrainingSet, errors: Floats, workers: Workers) -> Floats:
     """What a small forest finds in a regression's held-out `errors`, scaled down as far as it is noise."""
-    found = forest_mean(training, _small_plan(training, 64), errors, workers, _EXPECTATION_STREAM)
+    found = forest_mean(training, _small_plan(training, 64), errors, workers, Stream.EXPECTATION_FOREST)
     return found * trusted_share(found, errors, training.rows.weight)
 
 
@@ -52,7 +52,7 @@ def trusted_share(predicted: Floats, values: Floats, weight: Floats) -> float:
 
 
 def conditional_variance(training: TrainingSet, residuals: Floats, workers: Workers) -> Floats:
-    return forest_mean(training, _small_plan(training, 200), residuals**2, workers, _VARIANCE_STREAM)
+    return forest_mean(training, _small_plan(training, 200), residuals**2, workers, Stream.VARIANCE_FOREST)
 
 
 def _small_plan(training: TrainingSet, trees: int) -> Plan:
@@ -67,13 +67,13 @@ def _small_plan(training: TrainingSet, trees: int) -> Plan:
 def grf_expectation(training: TrainingSet, plan: Plan, values: Floats, workers: Workers) -> Floats:
     """E[values | X] as grf learns it for the forest of that `plan`."""
     plan = _auxiliary(plan)._replace(trees=max(50, plan.trees // 4))
-    return forest_mean(training, plan, values, workers, _EXPECTATION_STREAM)
+    return forest_mean(training, plan, values, workers, Stream.EXPECTATION_FOREST)
 
 
 def grf_variance(training: TrainingSet, plan: Plan, residuals: Floats, workers: Workers) -> Floats:
     """E[residuals² | X] as grf learns it for a continuous treatment."""
     plan = _auxiliary(plan)._replace(trees=500, sample_fraction=0.5, alpha=0.05)
-    return forest_mean(training, plan, residuals * residuals, workers, _VARIANCE_STREAM)
+    return forest_mean(training, plan, residuals * residuals, workers, Stream.VARIANCE_FOREST)
 
 
 def _auxiliary(plan: Plan) -> Plan:

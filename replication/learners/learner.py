@@ -44,12 +44,12 @@ from replication.learners.terms import (
     times,
 )
 from replication.stored.records import record
+from replication.streams import Stream
 
 _FOLDS = 10
 _MOST_SEARCHED_ROWS, _MOST_FITTED_CELLS = 30_000, 30_000_000
 _LARGEST_GROUP, _MOST_CURVED, _MOST_CROSSED = 1_000, 16, 8
 _BLOCK_ROWS = 32_768
-_ORDER_STREAM = 4
 _TREATMENT_PENALTY = 1.2
 """A false term does more harm in a propensity, which is inverted, than in an outcome."""
 _OVERSHOOT = 0.1
@@ -102,7 +102,7 @@ class Learner:
     def __init__(self, training: TrainingSet, strata: Floats, folds: Indices | None = None) -> None:
         self.training, self.scales = training, Scales(training)
         self.mains = main_effects(self.scales)
-        generator = np.random.default_rng([training.seed, _ORDER_STREAM])
+        generator = Stream.FOLDS.generator(training.seed)
         self.folds = deal_folds(training.rows.units, strata, _FOLDS, generator) if folds is None else folds
         self._among = training.rows.used
         self._uniforms = generator.random(len(strata))

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from replication.inference import balance as balancing
+from replication.inference.analysis import read_target
 from replication.inputs.options import whole_number
 from replication.plots.axes import add_legend, colours, given_or_new, name_rows
 from replication.rendering.figures import BLUE, GREY
@@ -19,10 +21,15 @@ def overlap(model: Any, ax: Axes | None = None) -> Axes:
         Its treatment, or its instrument, must not be a dose.
     ax : Axes, optional
     """
-    (names, arm, propensities, _), handles = model._assignment("all"), {}
-    ax, edges, several = given_or_new(ax), np.linspace(0, 1, 51), len(names) > 2
-    for place, (name, colour) in enumerate(zip(names, colours(baseline=True), strict=False)):
-        chances = propensities[:, place] if several else propensities[arm == place, 1]
+    record, handles = model.score_record(), {}
+    rows, several = record.first.assignment, None not in record.contrasts
+    rows.require_binary("a comparison of the arms")
+    shown = {name: rows.w_hat[members > 0] for name, members in zip(rows.names, rows.arms, strict=True)}
+    if several:
+        shown = {rows.names[0]: rows.propensities[0]}
+        shown |= {arm: splits[0].assignment.propensities[1] for arm, splits in record.contrasts.items()}
+    ax, edges = given_or_new(ax), np.linspace(0, 1, 51)
+    for (name, chances), colour in zip(shown.items(), colours(baseline=True), strict=False):
         handles[name] = ax.stairs(
             np.histogram(chances, edges)[0] / len(chances), edges, color=colour, fill=True, alpha=0.55
         )
@@ -33,7 +40,7 @@ def overlap(model: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def balance(model: Any, ax: Axes | None = None, *, top: int = 15, target: str = "all") -> Axes:
+def balance(model: Any, ax: Axes | None = None, *, top: int = 15, target: str | None = None) -> Axes:
     """How far the arms differ in each covariate, before and after weighting. Of several arms, the farthest counts.
 
     Parameters
@@ -43,10 +50,12 @@ def balance(model: Any, ax: Axes | None = None, *, top: int = 15, target: str = 
     ax : Axes, optional
     top : int
         The number of covariates, from the least balanced.
-    target : str
+    target : str, optional
         The rows that the weights aim at, as in `average_effect`.
     """
-    gaps = model._balance(target).abs().groupby(level=-1).max()
+    record = model.score_record()
+    record.first.assignment.require_binary("a comparison of the arms")
+    gaps = balancing.balance(record, read_target(record, target)).abs().groupby(level=-1).max()
     gaps = gaps.loc[gaps.max(axis=1).nlargest(whole_number(top, "top", 1)).index]
     ax, heights = given_or_new(ax, 1.4 + 0.22 * len(gaps)), np.arange(len(gaps))
     ax.hlines(heights, gaps["before"], gaps["after"], color=GREY, linewidth=0.5)

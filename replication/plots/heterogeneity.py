@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from replication.inference.estimate import Estimate
+from replication.inference.grouping import read_column
 from replication.inference.groups import GroupEffects
 from replication.inference.rate import Rate
 from replication.inputs.columns import NUMBERS, is_category, kind_of
@@ -27,12 +28,6 @@ def _whiskers(table: pd.DataFrame) -> list[pd.Series]:
     return [table["estimate"] - table["lower"], table["upper"] - table["estimate"]]
 
 
-def _predictions(model: Any) -> pd.DataFrame:
-    if not hasattr(type(model), "oob_prediction_"):
-        raise ValueError(f"{type(model).__name__} predicts no individual effects")
-    return pd.DataFrame(model._held_out_effects(), columns=list(model._identified()))
-
-
 def distribution(model: Any, ax: Axes | None = None) -> Axes:
     """A histogram of the training rows' held-out effects, for each arm.
 
@@ -41,7 +36,7 @@ def distribution(model: Any, ax: Axes | None = None) -> Axes:
     model : a fitted CausalForest, CausalStack, InstrumentalForest or MultiArmForest
     ax : Axes, optional
     """
-    effects, ax = _predictions(model), given_or_new(ax)
+    effects, ax = model.score_record().held_out_effects(), given_or_new(ax)
     ends = np.quantile(effects, [0.002, 0.998])
     edges, handles = np.histogram_bin_edges(ends, 40), {}
     for (arm, values), colour in zip(effects.items(), colours(), strict=False):
@@ -73,7 +68,9 @@ def groups(effects: GroupEffects, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def along(model: Any, by: Any, ax: Axes | None = None, *, n_groups: int = 5, target: str = "all") -> Axes:
+def along(
+    model: Any, by: Any, ax: Axes | None = None, *, n_groups: int = 5, target: str | None = None
+) -> Axes:
     """The effect along one covariate: held-out predictions as dots, and doubly robust means with 95% intervals.
 
     Parameters
@@ -85,13 +82,14 @@ def along(model: Any, by: Any, ax: Axes | None = None, *, n_groups: int = 5, tar
     n_groups, target
         As in `group_effects`.
     """
-    found, column = model.group_effects(by, n_groups=n_groups, target=target), model._column(by, "by")
+    record = model.score_record()
+    found, column = model.group_effects(by, n_groups=n_groups, target=target), read_column(record, by, "by")
     if is_category(column) or kind_of(column) != NUMBERS:
         return groups(found, ax)
-    effects, ax, handles = _predictions(model), given_or_new(ax), {}
+    effects, ax, handles = record.held_out_effects(), given_or_new(ax), {}
     values = column.astype(float).replace([np.inf, -np.inf], np.nan)
     centres = values.groupby(pd.DataFrame(found.groups).iloc[:, 0].array).median().to_numpy()
-    values, step = values[model._sampled()[0].used], -(-len(effects) // _MOST_DOTS)
+    values, step = values[record.rows.used], -(-len(effects) // _MOST_DOTS)
     for place, ((arm, table), colour) in enumerate(
         zip(_by_arm(found.table).items(), colours(), strict=False)
     ):

@@ -22,7 +22,7 @@ def policy(tree: PolicyTree, ax: Axes | None = None) -> Axes:
     tree : a fitted PolicyTree
     ax : Axes, optional
     """
-    root = tree._branches()
+    root = tree.branches()
     depths = [len(path) for path, _ in root.leaves()]
     axes, depth, heights = given_or_new(ax, 0.5 + 0.6 * len(depths)), max(depths), iter(range(len(depths)))
     shades = dict(zip(tree.actions_.tolist(), colours(baseline=True), strict=False))

@@ -64,13 +64,12 @@ class PolicyTree(ClassReader):
             Further rows that help define the split classes.
         """
         self.__dict__.pop("_root", None)
-        if whole_number(self.depth, "depth", 0) > _MOST_DEPTH:
-            raise ValueError(f"depth must be at most {_MOST_DEPTH}, got {self.depth}")
+        whole_number(self.depth, "depth", 0, _MOST_DEPTH)
         workers = checked_workers(self.n_jobs, self.verbose)
         index = shared_index(X=X, rewards=rewards, sample_weight=sample_weight)
         covariates = read_covariates(X, certify, dense=True)
         rows = read_rows(len(covariates.table), sample_weight, None, index)
-        self.actions_, values = _read_rewards(rewards, rows.used)
+        self._actions, values = _read_rewards(rewards, rows.used)
         positions = self._fit_positions(covariates, True, workers).compress(rows.used, axis=1)
         self._incomplete = np.flatnonzero((positions == 0).any(axis=1)).tolist()
         weight = rows.weight[rows.used, None] / rows.weight.max()
@@ -83,15 +82,21 @@ class PolicyTree(ClassReader):
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's action: the position of its column of rewards, or the column's name if they had names."""
         positions = self._positions(X, checked_workers(self.n_jobs, self.verbose))
-        return self.actions_[chosen_actions(self._root, positions)]
+        return self._actions[chosen_actions(self._root, positions)]
 
-    def _branches(self) -> Branch:
+    def branches(self) -> Branch:
+        """The root, whose `children` lead to the leaves."""
         check_is_fitted(self)
-        return worded(self._root, self.actions_.tolist(), self._coding, self._layout, self._incomplete)
+        return worded(self._root, self._actions.tolist(), self._coding, self._layout, self._incomplete)
+
+    @property
+    def actions_(self) -> NDArray[Any]:
+        check_is_fitted(self)
+        return self._actions.copy()
 
     @property
     def rules_(self) -> pd.DataFrame:
-        rules = [(as_rule(path), leaf.action, leaf.rows) for path, leaf in self._branches().leaves()]
+        rules = [(as_rule(path), leaf.action, leaf.rows) for path, leaf in self.branches().leaves()]
         return pd.DataFrame(rules, columns=["rule", "action", "rows"])
 
     def summary(self) -> Summary:
@@ -103,7 +108,7 @@ class PolicyTree(ClassReader):
         return Summary([Table("Treatment rule", {"": cells}, text_columns=2)])
 
     def __str__(self) -> str:
-        return "\n".join(self._branches().lines()) if self.__sklearn_is_fitted__() else repr(self)
+        return "\n".join(self.branches().lines()) if self.__sklearn_is_fitted__() else repr(self)
 
 
 def _read_rewards(rewards: Any, used: Mask) -> tuple[NDArray[Any], Floats]:

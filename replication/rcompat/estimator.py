@@ -10,7 +10,7 @@ from replication.arrays import Floats
 from replication.inputs.columns import as_doubles
 from replication.inputs.covariates import read_covariates
 from replication.inputs.estimator import TableReader
-from replication.inputs.options import checked_random_state, whole_number
+from replication.inputs.options import checked_random_state, tree_count, whole_number
 from replication.inputs.rows import finite_vector, shared_index
 from replication.rcompat.forest import OriginalForest
 from replication.rcompat.generator import r_generator
@@ -52,7 +52,7 @@ class PaperForest(RegressorMixin, TableReader):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        trees = whole_number(self.n_estimators, "n_estimators", 1)
+        trees = tree_count(self.n_estimators)
         shared_index(X=X, y=y)
         covariates = read_covariates(X)
         rows, columns = len(covariates.table), len(covariates.columns)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from replication import plots
-from replication.classes.restoring import source_of
-from replication.inference.analysis import describe_rows
+from replication.errors import NotIdentifiedError
+from replication.inference.balance import balance
 from replication.inference.groups import GroupEffects
 from replication.inference.instruments import describe_first_stage
+from replication.inference.summary import describe_rows
 from replication.inference.tables import estimate_frame, estimate_table, in_words, stated_p
 from replication.inputs.covariates import read_covariates
 from replication.inputs.table import Variables
@@ -62,22 +63,22 @@ class EffectFindings:
         sample = self.sample
         self.model.fit(sample.covariates, sample.outcome, *self.choice.arguments, clusters=sample.clusters)
         self.sentences.append(
-            f"Estimator: {self.choice.reason}. Sample: {describe_rows(self.model._sampled()[0])}."
+            f"Estimator: {self.choice.reason}. Sample: {describe_rows(self.model.score_record().rows)}."
         )
 
     def average(self) -> None:
         """Of all rows if they overlap, and otherwise of the first target that does."""
-        targets = ["all"] if self.instrumented else self.model._summarised_targets()
+        targets = ["all"] if self.instrumented else self.model.score_record().targets
         for self.target in targets:
             try:
                 found = self.model.average_effect(self.target)
                 break
-            except ValueError as error:
+            except NotIdentifiedError as error:
                 if self.target == targets[-1]:
                     raise
                 if self.target == "all":
                     self.sentences.append(
-                        f"The effect over all rows cannot be estimated ({str(error).partition('. Trim')[0]}). The "
+                        f"The effect over all rows cannot be estimated ({error.finding}). The "
                         "effects of such rows in effects.csv are extrapolations."
                     )
         frame = found if isinstance(found, pd.DataFrame) else estimate_frame({self.choice.contrast: found})
@@ -125,7 +126,7 @@ class EffectFindings:
         caption = "The covariates on which the trees split most. They need not be causes."
         self.add("Who gains", Drawing(partial(plots.importance, self.model), caption, min(len(shares), 15)))
         if shares.any():
-            name = source_of(self.model._coding[shares.argmax()][0], self.model._layout)[0].name
+            name = self.model.source_column(int(shares.argmax()))
             caption = (
                 f"The effect along {name}, on which the trees split most. As it was chosen from these data, the "
                 "differences may be overstated."
@@ -146,10 +147,13 @@ class EffectFindings:
 
     def rule(self, columns: pd.DataFrame | None, cost: float, minimise: bool) -> None:
         if columns is None:
-            columns, actions = self.sample.covariates, len(self.model._identified()) + 1
+            columns, actions = self.sample.covariates, len(self.model.score_record().contrasts) + 1
             width = len(read_covariates(columns).layout.names)
             if width**2 * len(columns) * actions * (actions - 1) > _MOST_UNASKED_WORK:
-                raise ValueError("a search of all covariates would be slow. Name some with --rule-on")
+                self.sentences.append(
+                    "Treatment rule left out: a search of all covariates would be slow. Name some with --rule-on."
+                )
+                return
         tree = PolicyTree(n_jobs=self.model.n_jobs, verbose=False)
         value = self.model.policy_value(tree, columns, cost=cost, minimise=minimise)
         best = value.table["estimate"].idxmin()
@@ -167,7 +171,7 @@ class EffectFindings:
 
     def checks(self) -> None:
         of = "instrument" if self.instrumented else "treatment"
-        lines = min(self.model._balance(self.target).index.get_level_values(-1).nunique(), 15)
+        lines = min(balance(self.model.score_record(), self.target).index.get_level_values(-1).nunique(), 15)
         self.add(
             "Overlap and balance",
             Drawing(partial(plots.overlap, self.model), f"The chances of the {of}, given the covariates."),
@@ -182,7 +186,7 @@ class EffectFindings:
         """No name of the user's starts a cell, where a spreadsheet might run it as a formula."""
         effects, errors = (pd.DataFrame(part).to_numpy().T for part in self.model.predict(return_std=True))
         columns = {"row": self.sample.covariates.index}
-        for arm, effect, error in zip(self.model._identified(), effects, errors, strict=True):
+        for arm, effect, error in zip(self.model.score_record().contrasts, effects, errors, strict=True):
             suffix = "" if arm is None else f"_{arm}"
             columns |= {f"effect{suffix}": effect, f"se{suffix}": error}
         return pd.DataFrame(columns)

@@ -6,6 +6,7 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.backends.backend_pdf import PdfPages
 
+from replication.errors import NotIdentifiedError
 from replication.files import write_bytes, write_text
 from replication.frames import write_frame
 from replication.rendering.figures import as_png, panels
@@ -41,7 +42,7 @@ def _picture(drawing: Drawing, pages: PdfPages) -> Picture | str:
     figure.set_size_inches(6, 1.1 + 0.2 * drawing.lines)
     try:
         drawing.draw(ax=axes)
-    except ValueError as error:
+    except NotIdentifiedError as error:
         return f"A figure is left out: {error}."
     pages.savefig(figure, dpi=200)
     return Picture(as_png(figure), drawing.caption)

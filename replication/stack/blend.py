@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from replication.arrays import Floats
-from replication.inference.residuals import Residuals
+from replication.inference.record import Contrast
 from replication.stored.records import record
 
 PRIOR_WEIGHTS = np.array([0.7, 0.2, 0.0, 0.1])
@@ -30,15 +30,18 @@ class Blend(NamedTuple):
         return self.level + (self.weights[:, None] * (parts - self.means[:, None])).sum(axis=0)
 
 
-def fit_blend(rows: Residuals, held_out: Floats) -> Blend:
+def fit_blend(contrast: Contrast, held_out: Floats) -> Blend:
     """`held_out` are the parts' effects for the rows."""
-    masses = rows.weight * rows.w**2
+    rows, outcome = contrast[:2]
+    w = rows.centred
+    y = outcome.residual + outcome.effect * w
+    masses = rows.weight * w**2
     level, means = (
-        (rows.weight * rows.w * rows.y).sum() / masses.sum(),
+        (rows.weight * w * y).sum() / masses.sum(),
         (held_out * masses).sum(axis=1) / masses.sum(),
     )
     root = np.sqrt(rows.weight)
-    errors, departures = root * (rows.y - level * rows.w), (held_out - means[:, None]) * (root * rows.w)
+    errors, departures = root * (y - level * w), (held_out - means[:, None]) * (root * w)
     scale = np.abs(errors).max()
     if scale == 0:
         return Blend(float(level), means, 0 * PRIOR_WEIGHTS, np.ones(len(means) + 1))

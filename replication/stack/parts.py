@@ -11,12 +11,12 @@ from replication.learners.effects import OutcomeModel, fit_outcome_model
 from replication.learners.learner import Learner, deal_folds
 from replication.learners.selection import Style
 from replication.learners.terms import Term
+from replication.streams import Stream
 
-STYLES = {"splines": Style(0.7), "boosted trees": Style(0.5, smooth=False), "ridge": Style(np.inf)}
+STYLES = {"splines": Style(0.7), "step functions": Style(0.5, smooth=False), "ridge": Style(np.inf)}
 """Terms cost less than in a single regression, because false ones differ from fit to fit and average out."""
 FOLDS = 5
 _MOST_REPEATS, _REPEATED_CELLS = 3, 150_000
-_STREAM = 5
 
 
 class Members(NamedTuple):
@@ -29,7 +29,7 @@ class Members(NamedTuple):
 def fit_members(
     training: TrainingSet, y: Floats, w: Floats, confounders: list[Term], workers: Workers
 ) -> Members:
-    generator = np.random.default_rng([training.seed, _STREAM])
+    generator = Stream.STACK.generator(training.seed)
     cells = int(training.rows.used.sum()) * max(training.classes, 25)
     repeats = int(np.clip(round(_REPEATED_CELLS / cells / 2), 1, _MOST_REPEATS))
     splits = [deal_folds(training.rows.units, w, FOLDS, generator) for _ in range(repeats)]

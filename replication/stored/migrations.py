@@ -4,24 +4,28 @@ from typing import Any
 
 import numpy as np
 
-FORMAT = 3
+from replication.stored.format_3 import from_format_3
+
+FORMAT = 4
 Attributes = dict[str, Any]
 
 
 def migrated(state: dict[str, Any], kinds: set[str]) -> Attributes:
-    """The attributes in today's format. `kinds` names the estimator's class and its bases."""
+    """The attributes in today's format. `kinds` names the estimator's class and its bases,
+    of which only the public ones may be relied on.
+    """
     stored = state.get("format", 1)
     if stored > FORMAT:
         raise ValueError(f"this estimator was stored by version {state['version']}. Upgrade to open it")
     attributes = dict(state if stored == 1 else state["attributes"])
-    for step in [_from_format_1, _from_format_2][stored - 1 :]:
+    for step in [_from_format_1, _from_format_2, from_format_3][stored - 1 :]:
         attributes = step(attributes, kinds)
     return attributes
 
 
 def _from_format_2(old: Attributes, kinds: set[str]) -> Attributes:
     """Causal forests followed grf, and intervals were normal."""
-    if "CentredForest" in kinds:
+    if kinds & {"CausalForest", "InstrumentalForest"}:
         old["rules"] = "grf"
     if "estimate_" in old:
         old["df_"] = np.inf

@@ -179,12 +179,6 @@ def test_no_row_of_any_arm_is_predicted_from_its_own_cluster():
         assert (drawn == drawn[:, :, :1]).all() and drawn.mean() == 0.5
 
 
-def test_an_arm_that_some_rows_cannot_get_is_refused():
-    forest = MultiArmForest(**SMALL).fit(X, NOISE, np.where(OLD & (ARM == "cash"), "advice", ARM))
-    with pytest.raises(ValueError, match=r"no overlap.*'cash'.*'age'"):
-        forest.average_effect()
-
-
 @pytest.mark.parametrize("rules", ["adaptive", "grf"])
 def test_rewards_are_augmented_inverse_weights(rules):
     y, weight = DATA["causal"][2], np.r_[0, np.ones(ROWS - 1)]

@@ -203,7 +203,13 @@ def test_every_option_is_checked_even_where_it_has_no_effect(name, option):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_showing_an_estimator_computes_nothing(name, monkeypatch):
     model = fit(name)
-    monkeypatch.setattr("replication.forest.base.leaf_sums", lambda *_: pytest.fail("the trees were read"))
+    monkeypatch.setattr("replication.forest.fitted.leaf_sums", lambda *_: pytest.fail("the trees were read"))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert name in estimator_html_repr(model)
+
+
+@pytest.mark.parametrize("name", [name for name in SETTINGS if "n_estimators" in SETTINGS[name]])
+def test_too_many_trees_are_refused_at_once(name):
+    with pytest.raises(ValueError, match="n_estimators must be at most 100,000"):
+        fit(name, {"n_estimators": 10**9})

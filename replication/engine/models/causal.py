@@ -29,6 +29,7 @@ from replication.compiled.lanes import (
 )
 from replication.engine.model import COUNT, FULL_SCALE, MASS, Observed, store_response
 from replication.engine.rows import Data, Rows, eight_rows, eight_weights, weight_of, within
+from replication.errors import NotIdentifiedError
 
 OUTCOME, TREATMENT = range(2)
 LOW, DOSE, DOSE_SQUARED, FLOOR = range(4, 8)
@@ -122,9 +123,9 @@ class CausalModel(NamedTuple):
         y, w, wy, ww = sums[:, 1:].T / mass
         variance = ww - w * w
         if (flat := variance <= ROUNDING * ww).any():
-            raise ValueError(
-                f"no overlap: treatment does not vary among the forest's neighbours of {flat.sum():,} rows. "
-                "Add rows of the rarer arm, or raise n_estimators or min_node_size"
+            raise NotIdentifiedError(
+                f"no overlap: treatment does not vary among the forest's neighbours of {flat.sum():,} rows",
+                "Add rows of the rarer arm, or raise n_estimators or min_node_size",
             )
         effect = (wy - w * y) / variance
         intercept = y - effect * w

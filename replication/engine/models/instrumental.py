@@ -17,6 +17,7 @@ from replication.engine.models.causal import (
     label_influences,
 )
 from replication.engine.rows import Data, Rows, eight_rows, weight_of
+from replication.errors import NotIdentifiedError
 
 OUTCOME, TREATMENT, INSTRUMENT = range(3)
 _LEAST_COVARIATION = 1e-10
@@ -71,9 +72,9 @@ class InstrumentalModel(NamedTuple):
         y, w, z, yz, wz = sums[:, 1:].T / mass
         covariance = wz - w * z
         if (flat := np.abs(covariance) <= ROUNDING * np.abs(wz)).any():
-            raise ValueError(
-                f"no first stage: z does not move w among the forest's neighbours of {flat.sum():,} rows. "
-                "Add rows, or raise n_estimators or min_node_size"
+            raise NotIdentifiedError(
+                f"no first stage: z does not move w among the forest's neighbours of {flat.sum():,} rows",
+                "Add rows, or raise n_estimators or min_node_size",
             )
         effect = (yz - y * z) / covariance
         intercept = y - effect * w

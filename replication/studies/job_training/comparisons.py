@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from replication.arrays import sign_changes
-from replication.debiased.scores import atet
 from replication.files import Columns, read_json, write_json
 from replication.frames import write_frame
 from replication.studies.job_training.folds import read_fit
 from replication.studies.job_training.layout import Fit, planned_fits
+from replication.studies.job_training.published_atet import atet
 
 _COMPARISON_COLUMNS = ["baseline", "change", "sign_changes", "treated_sign_changes", "significance_changes"]
 

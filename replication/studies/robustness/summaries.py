@@ -11,13 +11,14 @@ from replication.arrays import sign_changes
 from replication.auditing.measures import compare_with_seeds
 from replication.auditing.variants import VARIANTS
 from replication.debiased.crossfit import Predictions
-from replication.debiased.scores import atet, score_table
+from replication.debiased.scores import score_table
 from replication.files import Columns, read_columns, read_json, write_json
 from replication.frames import write_frame
 from replication.studies.job_training.comparisons import compare
 from replication.studies.job_training.design import read_design
 from replication.studies.job_training.folds import read_fit
 from replication.studies.job_training.layout import FOLDS, SAMPLES, Fit, planned_fits
+from replication.studies.job_training.published_atet import atet
 from replication.studies.robustness.scenarios import (
     PUBLISHED,
     Scenario,

@@ -1,0 +1,74 @@
+"""What a fit says at a glance."""
+
+import numpy as np
+import pandas as pd
+
+from replication.errors import NotIdentifiedError
+from replication.inference.assignment import TARGETS
+from replication.inference.averages import average, first_stage_moments
+from replication.inference.instruments import describe_first_stage
+from replication.inference.record import ScoreRecord
+from replication.inference.tables import estimate_frame, estimate_table
+from replication.inference.variance import solve_average
+from replication.inputs.rows import RowDesign
+from replication.rendering.summary import Summary
+from replication.rendering.tables import Table
+from replication.wording import significant
+
+
+def summarise(record: ScoreRecord, name: str) -> Summary:
+    blocks = [f"{name} on {describe_rows(record.rows)}.", *_averages(record)]
+    spread = [] if record.predictions is None else [_spread(record.held_out_effects())]
+    return Summary([*blocks, *spread, describe_assignment(record)])
+
+
+def describe_rows(rows: RowDesign) -> str:
+    return f"{rows.used.sum():,} rows" + f" in {rows.units.max():,} clusters" * rows.clustered
+
+
+def _averages(record: ScoreRecord) -> list[str | Table]:
+    """A line for each target or, with several arms, for each arm."""
+    one = None in record.contrasts
+    asked = {TARGETS[target]: (None, target) for target in record.targets}
+    found, refusals = {}, []
+    for label, (arm, target) in (
+        asked if one else {arm: (arm, record.target) for arm in record.contrasts}
+    ).items():
+        try:
+            found[label] = average(record, arm, target)
+        except NotIdentifiedError as error:
+            refusals.append(f"Not estimated for {label}: {error}.")
+    title = "Local average effect, among compliers" if record.instrumented else "Average effect"
+    notes = "Doubly robust." + " Standard errors allow for clusters." * record.rows.clustered
+    tables = (
+        [estimate_table(title, estimate_frame(found, "Target" if one else "arm"), notes)] if found else []
+    )
+    return [*tables, *refusals]
+
+
+def _spread(effects: pd.DataFrame) -> Table:
+    lines = [
+        [
+            "effect" if arm is None else str(arm),
+            *(significant(value, 3) for value in np.quantile(values, [0.1, 0.5, 0.9])),
+        ]
+        for arm, values in effects.items()
+    ]
+    cells = pd.DataFrame(lines, columns=["", "10%", "Median", "90%"])
+    return Table("Predicted effects", {"": cells}, "Held out. Part of their spread is noise.")
+
+
+def describe_assignment(record: ScoreRecord) -> str:
+    rows = record.first.assignment
+    if record.instrumented:
+        return f"First stage: {describe_first_stage(solve_average(first_stage_moments(record, 'all')))}."
+    if rows.dose:
+        return "The treatment is a dose, so effects are slopes: per unit of it."
+    if None not in record.contrasts:
+        sizes = {rows.names[0]: rows.arms[0].sum()}
+        sizes |= {arm: splits[0].assignment.arms[1].sum() for arm, splits in record.contrasts.items()}
+        counts = ", ".join(f"{name} {count:,.0f}" for name, count in sizes.items())
+        return f"Effects are against {rows.names[0]}. Rows in each arm: {counts}."
+    lowest, highest = rows.w_hat.min(), rows.w_hat.max()
+    chances = f"is {lowest:.3f}" if lowest == highest else f"runs from {lowest:.3f} to {highest:.3f}"
+    return f"{rows.treatment.sum():,.0f} rows were treated. The propensity {chances}."
