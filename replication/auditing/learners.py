@@ -18,7 +18,7 @@ from replication.forest.regression import RegressionForest
 from replication.inference.averages import score_moments
 from replication.inference.estimate import Estimate
 from replication.inference.variance import solve_average
-from replication.inputs.rows import finite_vector
+from replication.inputs.rows import finite_vector, label_numbers
 from replication.inputs.table import Variables
 
 _NODE_SIZE = 5
