@@ -1,6 +1,6 @@
 from snakemake.utils import min_version
 
-min_version("9.5")
+min_version("9.27")
 
 
 configfile: f"{workflow.basedir}/workflow/config.yaml"
