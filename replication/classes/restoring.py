@@ -32,6 +32,23 @@ def in_users_units(source: Source, numbers: NDArray[Any]) -> pd.Index:
     return pd.to_timedelta(numbers, unit="s") if source.kind == DURATIONS else pd.Index(numbers)
 
 
+def _restored_source(member: Member, layout: Layout) -> Source:
+    """An indicator of one among several categories stays a column of its own."""
+    source, indicated = source_of(member, layout)
+    return Source(member.name) if indicated is not None and len(source.indicated) > 1 else source
+
+
+def encodings(
+    coding: Coding, coarsenings: Sequence[Coarsening], layout: Layout
+) -> dict[Hashable, list[Hashable]]:
+    """For each column of the `restored_table`, the columns of its kept class and of that class's coarsenings."""
+    families = [list(members) for members in coding]
+    for members, label, _ in coarsenings:
+        families[label] += members
+    names = [[_restored_source(member, layout).name for member in family] for family in families]
+    return {name: family for family in names for name in family}
+
+
 def restored_table(
     coding: Coding, coarsenings: Sequence[Coarsening], layout: Layout, positions: NDArray[np.int32]
 ) -> pd.DataFrame:
@@ -43,15 +60,14 @@ def restored_table(
     )
     columns: dict[Hashable, pd.Series] = {}
     for member, at in placed:
-        source, indicated = source_of(member, layout)
-        if indicated is not None and len(source.indicated) > 1:
-            source = Source(member.name)
+        source = _restored_source(member, layout)
         ranks = (at >> 1) - 1
         if member.renumbered is not None:
             ranks = np.argsort(member.renumbered)[at >> 1] - 1
         elif member.reversed:
             ranks = np.where(at > 0, len(member.levels) - 1 - ranks, -1)
-        columns[source.name] = (
-            pd.Series(in_users_units(source, member.levels)).reindex(ranks).reset_index(drop=True)
-        )
+        levels = pd.Series(in_users_units(source, member.levels))
+        if levels.dtype.kind in "iu":  # too large for the doubles that a missing value would make of them
+            levels = levels.convert_dtypes()
+        columns[source.name] = levels.reindex(ranks).reset_index(drop=True)
     return pd.DataFrame(columns, pd.RangeIndex(positions.shape[1]))

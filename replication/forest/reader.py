@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Indices
 from replication.classes.base import ClassReader
-from replication.classes.restoring import restored_table
+from replication.classes.restoring import encodings, restored_table
 from replication.compiled.threads import Workers
 from replication.engine.routing import Positions
 from replication.engine.training import TrainingSet
@@ -79,6 +79,7 @@ class TrainingReader(ClassReader):
         training, coding = self._fitted.training, self._coding
         table = partial(restored_table, coding, self._coarsenings, self._layout, training.positions)
         covariates = partial(named_scores, training, [members[0].name for members in coding])
+        fields["encodings"] = partial(encodings, coding, self._coarsenings, self._layout)
         return ScoreRecord(
             deepcopy(contrasts), deepcopy(training.rows), training.seed, cache(table), covariates, **fields
         )

@@ -13,7 +13,9 @@ from replication.inference.design import with_intercept
 from replication.inference.estimate import Estimate
 from replication.inference.grouping import named_columns, read_subset
 from replication.inference.guard import refuse_own_predictions
+from replication.inference.placebo import PlaceboTest, placebo_test
 from replication.inference.record import ScoreRecord
+from replication.inference.sensitivity import Sensitivity, read_shares, sensitivity
 from replication.inference.summary import summarise
 from replication.inference.tables import estimate_frame, stacked
 from replication.inference.variance import solve_average
@@ -113,6 +115,53 @@ class Analysis:
             Text that a notebook shows as tables, and whose `to_latex` exports them.
         """
         return summarise(self.score_record(), type(self).__name__)
+
+    def sensitivity(
+        self,
+        outcome_share: float = 0.03,
+        treatment_share: float = 0.03,
+        *,
+        benchmarks: Any = None,
+        target: str | None = None,
+    ) -> Sensitivity:
+        """How far a confounder that is not among the covariates could move the average effect.
+
+        Parameters
+        ----------
+        outcome_share, treatment_share : float
+            The confounder's strength: the shares that it explains of the outcome's residual variance, and of the
+            variance of the weights that would make the arms comparable.
+        benchmarks : a covariate's name or a list of names, optional
+            Each one's strength is measured by a fit without it and its other encodings. A list within the list is
+            left out together.
+        target : str, optional
+            As in `average_effect`.
+
+        Returns
+        -------
+        Sensitivity
+        """
+        record, stated = self.score_record(), read_shares(outcome_share, treatment_share)
+        return sensitivity(self, record, stated, benchmarks, read_target(record, target))
+
+    def placebo_test(self, outcome: Any, *, without: Any = None, target: str | None = None) -> PlaceboTest:
+        """Repeat the analysis on an outcome that the treatment cannot have changed, such as an earlier year's.
+
+        Parameters
+        ----------
+        outcome : a covariate's name, or one number for each training row
+            A covariate is left out of this fit, along with its other encodings.
+        without : a covariate's name or a list of names, optional
+            Further covariates to leave out: those measured after the placebo outcome, or computed from it.
+        target : str, optional
+            As in `average_effect`.
+
+        Returns
+        -------
+        PlaceboTest
+        """
+        record = self.score_record()
+        return placebo_test(self, record, outcome, without, read_target(record, target))
 
     def first_stage(self) -> Estimate:
         """The instrument's doubly robust average effect on the treatment: if both are binary, the compliers' share."""

@@ -92,6 +92,8 @@ class ScoreRecord(NamedTuple):
     """The default."""
     grf: bool = False
     """Whether grf's formulas apply."""
+    encodings: Callable[[], dict[Any, list[Any]]] = dict
+    """For each column of the `table`, those in its split class, and those that it absorbs or is absorbed by."""
 
     @property
     def first(self) -> Contrast:
