@@ -24,6 +24,7 @@ def main() -> None:
         ("forests.py",): {"--rscript": options.grf_rscript, "--intelex-python": options.intelex_python},
         ("forests_steps.py",): {"--rscript": options.grf_rscript},
         ("analysis.py",): {"--rscript": options.grf_rscript},
+        ("panels.py",): {},
         ("scaling.py",): {},
     }
     for (script, *arguments), peers in benchmarks.items():

@@ -16,6 +16,7 @@ _HOMES = {
     "PolicyTree": "replication.policy.tree",
     "PaperForest": "replication.rcompat.estimator",
     "AutoDML": "replication.debiased.estimator",
+    "DifferenceInDifferences": "replication.panels.estimator",
     "Estimate": "replication.inference.estimate",
     "NotIdentifiedError": "replication.errors",
     "audit": "replication.auditing.run",

@@ -16,6 +16,8 @@ class Stream(IntEnum):
     GROUPS = 5
     POLICY = 6
     STACK = 7
+    PANEL_FOLDS = 20
+    BANDS = 21
 
     def generator(self, seed: int) -> np.random.Generator:
         return np.random.default_rng([seed, int(self)])

@@ -18,6 +18,7 @@ LAYERS = [
     "stack",
     "rcompat",
     "debiased",
+    "panels",
     "policy",
     "plots",
     "reporting",

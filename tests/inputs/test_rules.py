@@ -26,6 +26,12 @@ X = pd.DataFrame(
 Z = pd.Series(random.integers(0, 2, ROWS))
 W = Z.where(random.random(ROWS) < 0.9, 1 - Z)
 Y = X["age"] / 10 + W * (X["region"] == "north") + random.normal(size=ROWS)
+# The same rows as a panel: 100 units have an untreated row and then a second one.
+PLACE = W.rank(method="first").to_numpy(int) - 1
+PANEL = {
+    "unit": np.where((PLACE >= 100) & (PLACE % 2 == 0), PLACE // 2 - 50, PLACE),
+    "time": 1 * (PLACE >= 100),
+}
 DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(X["age"], "D")
 
 SETTINGS = {
@@ -38,6 +44,7 @@ SETTINGS = {
     "MultiArmForest": {"n_estimators": 60},
     "PolicyTree": {},
     "AutoDML": {"n_estimators": 10},
+    "DifferenceInDifferences": {},
 }
 
 
@@ -62,7 +69,7 @@ predicting = pytest.mark.parametrize("name", [name for name in SETTINGS if name 
 
 
 def fit(name, options=None, **changes):
-    data = {"X": X, "y": Y, "w": W, "z": Z, "rewards": np.c_[0 * Y, Y - 4]} | changes
+    data = {"X": X, "y": Y, "w": W, "z": Z, "rewards": np.c_[0 * Y, Y - 4]} | PANEL | changes
     data = {key: value for key, value in data.items() if key in arguments_of(name)}
     if name == "audit":
         table = as_frame(data.pop("X"))

@@ -1,0 +1,180 @@
+"""The scores of ATT(g, t): the effect on cohort g in period t, as an effect on the treated of y(t) − y(g − 1)."""
+
+import warnings
+from collections.abc import Hashable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from replication.arrays import Floats, Indices, Mask
+from replication.engine.training import TrainingSet
+from replication.errors import NotIdentifiedError
+from replication.inference.assignment import Assignment, assigned, truncation_for
+from replication.inference.overlap import judge_overlap
+from replication.inference.record import Contrast, outcome_fit
+from replication.inputs.rows import RowDesign, read_rows
+from replication.learners.effects import learn_nuisances, named_scores
+from replication.panels.panel import Panel
+from replication.panels.ridge import adjust, dictionary
+from replication.stored.records import record
+from replication.streams import Stream
+
+_FEWEST_LEARNED_UNITS, _FEWEST_LEARNED_CLUSTERS = 30, 15
+"""In each arm. With fewer, a held-out propensity is mostly noise."""
+_FOLDS = 10
+_LEARNED_SCALE = 5.0
+"""What the learners found is shrunk 25 times less than a covariate is."""
+_NOTED_SHARE = 0.05
+
+
+@record("panel arm")
+class Arm(NamedTuple):
+    """The treated or the controls of one comparison."""
+
+    rows: Indices
+    """Of the long table, in the period before the cohort's treatment."""
+    weight: Floats
+    """The sample weight times α, without its sign. Both arms' have the same sum."""
+    residual: Floats
+    """The change in the outcome, less that predicted without treatment."""
+
+
+@record("panel cell")
+class Cell(NamedTuple):
+    cohort: int
+    period: int
+    treated: Arm
+    controls: Arm
+
+
+class Cohort(NamedTuple):
+    """The units first treated in one period and their possible controls, as they were in the period before."""
+
+    first: int
+    rows: Indices
+    training: TrainingSet
+    treated: Mask
+    changes: Floats
+    """Periods by units. NaN where a unit is not seen, or is no longer a control."""
+
+
+class Compared(NamedTuple):
+    cells: list[Cell]
+    learned: bool = False
+    without_counterpart: float = 0.0
+    """The share of the cohort that no control resembles, if it is worth a note."""
+
+
+def gather_cohort(
+    panel: Panel, training: TrainingSet, y: Floats, first: int, only_never: bool
+) -> Cohort | None:
+    """None if no period from `first` on has both treated units and two clusters of controls."""
+    count = len(panel.periods)
+    eligible = panel.cohort == count if only_never else panel.cohort > first
+    members = (eligible | (panel.cohort == first)) & (panel.row[:, first - 1] >= 0)
+    row, cohort = panel.row[members].T, panel.cohort[members]
+    base, treated = row[first - 1], cohort == first
+    seen = (row >= 0) & (treated | (cohort > np.arange(count)[:, None]))
+    seen[first - 1] = False
+    for present in seen:
+        controls = training.rows.units[base[present & ~treated]]
+        present &= (present & treated).any() and (controls != controls[:1]).any()
+    if not seen[first:].any():
+        return None
+    kept = seen.any(axis=0)
+    changes, base = np.where(seen, y[row] - y[base], np.nan)[:, kept], base[kept]
+    clusters = training.rows.units[base]
+    rows = read_rows(len(base), training.rows.weight[base], _if_shared(clusters), None)
+    own = training._replace(positions=training.positions.take(base, axis=1), rows=rows)
+    return Cohort(first, base.astype(np.int32), own, treated[kept], changes)
+
+
+def _if_shared(clusters: Indices) -> Indices | None:
+    return clusters if len(np.unique(clusters)) < len(clusters) else None
+
+
+def compare(cohort: Cohort, weight: Floats, names: list[Hashable]) -> Compared:
+    """`weight` is that of the long table's rows, and `names` are those of the split classes."""
+    training, treated = cohort.training, cohort.treated
+    terms, w_hat = (
+        dictionary(training),
+        np.full(len(treated), np.average(treated, weights=training.rows.weight)),
+    )
+    learned, alone = bool(terms.size) and _suits_learners(training.rows, treated), 0.0
+    if learned:
+        trend, w_hat = _learn(cohort)
+        alone = _judge_overlap(cohort, w_hat, names)
+        found = [trend, special.logit(w_hat.clip(0.01, 0.99))]
+        terms = np.column_stack(
+            [terms, *(_LEARNED_SCALE * part / (part.std() or 1.0) for part in found if np.ptp(part))]
+        )
+    order = Stream.PANEL_FOLDS.generator(training.seed).permutation(int(training.rows.units.max()))
+    cells = [
+        _cell(cohort, period, weight, w_hat, terms, order[training.rows.cluster])
+        for period, change in enumerate(cohort.changes)
+        if not np.isnan(change).all()
+    ]
+    return Compared(cells, learned, alone * (alone > _NOTED_SHARE))
+
+
+def _suits_learners(rows: RowDesign, treated: Mask) -> bool:
+    return all(
+        arm.sum() >= _FEWEST_LEARNED_UNITS and len(np.unique(rows.units[arm])) >= _FEWEST_LEARNED_CLUSTERS
+        for arm in (treated, ~treated)
+    )
+
+
+def _learn(cohort: Cohort) -> tuple[Floats, Floats]:
+    """Held out: the untreated change, averaged over the periods after treatment, and the propensity.
+
+    All of a cohort's periods share this one fit. Each then scales and corrects it by a regression of its own.
+    """
+    after = np.ma.masked_invalid(cohort.changes[cohort.first :])
+    change = (after - after[:, ~cohort.treated].mean(axis=1, keepdims=True)).mean(axis=0)
+    for arm in (cohort.treated, ~cohort.treated):  # units that are seen only before
+        change[arm] = change[arm].filled(change[arm].mean())
+    found = learn_nuisances(cohort.training, change.filled(), cohort.treated.astype(float), None, None)
+    return found.y_hat - found.effect * found.w_hat, found.w_hat
+
+
+def _assignment(rows: RowDesign, treated: Mask, w_hat: Floats) -> Assignment:
+    return assigned(rows, treated.astype(float), w_hat, truncation_for(treated[rows.used].astype(float)))
+
+
+def _judge_overlap(cohort: Cohort, w_hat: Floats, names: list[Hashable]) -> float:
+    rows = _assignment(cohort.training.rows, cohort.treated, w_hat)
+    covariates = partial(named_scores, cohort.training, names)
+    try:
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # their remedies are other targets, which a panel lacks
+            return judge_overlap(rows, covariates, "treated", rows.alpha("treated"))
+    except NotIdentifiedError as error:
+        raise NotIdentifiedError(error.finding, "Trim the sample, or leave that covariate out") from None
+
+
+def _cell(cohort: Cohort, period: int, weight: Floats, w_hat: Floats, terms: Floats, order: Indices) -> Cell:
+    """`order` puts the clusters in a random order, by which they are dealt into folds."""
+    seen = ~np.isnan(cohort.changes[period])
+    rows, treated, change = cohort.rows[seen], cohort.treated[seen], cohort.changes[period, seen]
+    design, nothing = cohort.training.rows.among(seen), np.zeros(len(seen))
+    outcome = outcome_fit(seen, cohort.changes[period], cohort.treated.astype(float), nothing, nothing)
+    scores = Contrast(_assignment(design, cohort.treated, w_hat), outcome).scores("treated")
+    own, others = weight[rows[treated]], -(weight[rows] * scores.alpha)[~treated]
+    others, residual = others / others.sum(), scores.residual
+    if terms.size:
+        terms, folds = terms[seen], np.unique(order[seen][~treated], return_inverse=True)[1] % _FOLDS
+        others, control_fit, treated_fit = adjust(
+            terms[~treated], change[~treated], others, folds, terms[treated], own
+        )
+        residual[~treated] -= control_fit
+        residual[treated] -= treated_fit
+    residual -= others @ residual[~treated]
+    return Cell(
+        cohort.first,
+        period,
+        Arm(rows[treated], own, residual[treated]),
+        Arm(rows[~treated], others * own.sum(), residual[~treated]),
+    )
