@@ -163,7 +163,7 @@ def _cell(cohort: Cohort, period: int, weight: Floats, w_hat: Floats, terms: Flo
     outcome = outcome_fit(seen, cohort.changes[period], cohort.treated.astype(float), nothing, nothing)
     scores = Contrast(_assignment(design, cohort.treated, w_hat), outcome).scores("treated")
     own, others = weight[rows[treated]], -(weight[rows] * scores.alpha)[~treated]
-    others, residual = others / others.sum(), scores.residual
+    others, residual = others / others.sum(), scores.residual + scores.share * scores.effect
     if terms.size:
         terms, folds = terms[seen], np.unique(order[seen][~treated], return_inverse=True)[1] % _FOLDS
         others, control_fit, treated_fit = adjust(

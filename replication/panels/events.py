@@ -71,7 +71,7 @@ class EventStudy(Summarised):
         return f"Test of parallel trends before treatment: {stated_p(self.pretrend_p_value)}. " + (
             "The treated were already moving apart from the controls, so the effects are in doubt."
             if self.pretrend_p_value < 1 - _LEVEL
-            else "It finds no difference, but cannot rule out one that fits within the band."
+            else "They are not rejected, but a difference that fits within the band remains possible."
         )
 
 

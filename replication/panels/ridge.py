@@ -13,6 +13,8 @@ _PENALTIES = 4.0 ** np.arange(-1, 8)
 """In rows: from next to no shrinkage, to next to no covariates."""
 _CURVE_SCALE = 0.4
 """Curves and products are shrunk about six times as much as lines."""
+_BALANCE_SHARE = 0.05
+"""Of the penalty that predicts best. In simulations it cut the bias by a fifth or more, for 2% to 4% more error."""
 _MOST_CURVED, _MOST_CROSSED = 30, 8
 
 
@@ -42,7 +44,8 @@ def adjust(
     """Regress the controls' `change` on their `terms`, with the penalty whose held-out loss is least.
 
     Its mean prediction for the `treated` units' terms is a weighted mean of the changes. Those weights are
-    returned, so that a standard error grows as the regression extrapolates.
+    returned, but for a lighter penalty: they then undo most of the bias that shrinkage leaves, and a standard error
+    grows as the regression extrapolates.
     """
     weight = weight / weight.sum()
     centre, level = weight @ terms, weight @ change
@@ -64,7 +67,7 @@ def adjust(
     for member, slopes in zip(members, coefficients(whole - products, penalty)[:, 1:], strict=True):
         control_fit[member] = data[member, 1:-1] @ slopes
     gap = np.average(treated, axis=0, weights=treated_weight) - centre
-    tilt = np.linalg.solve(whole[:-1, :-1] + penalty * penalised, np.r_[1, gap])
+    tilt = np.linalg.solve(whole[:-1, :-1] + _BALANCE_SHARE * penalty * penalised, np.r_[1, gap])
     return Adjustment(
         rows * (data[:, :-1] @ tilt), control_fit, (treated - centre) @ coefficients(whole, penalty)[1:]
     )

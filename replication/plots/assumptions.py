@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from replication.inference.sensitivity import NONE, STATED, Sensitivity
 from replication.inputs.options import one_of
@@ -68,11 +68,10 @@ def sensitivity(result: Sensitivity, ax: Axes | None = None, *, arm: Any = None)
     ]
     across, up = np.meshgrid(*(end * np.linspace(0, 1, 120) ** 2 for end in ends))
     bound = estimate - np.copysign(found.bias(up, across), estimate)
-    levels = [
-        level
-        for level in MaxNLocator(7).tick_values(*np.quantile(bound, [0.01, 0.99]))
-        if abs(level) > 1e-9 * np.ptp(bound)
-    ]
+    ticks, span = np.array(MaxNLocator(7).tick_values(bound.min(), bound.max())), np.ptp(bound)
+    levels = ticks[
+        (np.abs(ticks) > 1e-9 * span) & (np.abs(ticks - estimate) > 0.06 * span)
+    ]  # or they hug the axes
     lines = ax.contour(across, up, bound, levels, colors=GREY, linewidths=0.7, linestyles="solid")
     ax.clabel(lines, fmt=lambda level: f"{level:,.6g}", fontsize=8)
     zero = ax.contour(across, up, bound, [0], colors=ORANGE, linewidths=1.8)
@@ -80,11 +79,14 @@ def sensitivity(result: Sensitivity, ax: Axes | None = None, *, arm: Any = None)
         f"The {'lower' if estimate > 0 else 'upper'} bound is zero": zero.legend_elements()[0][0],
         f"Robustness value, {value:.1%}": ax.plot(value, value, "D", color=ORANGE)[0],
     }
-    for label, (outcome, treatment) in points[["outcome_share", "treatment_share"]].iterrows():
-        ax.plot(treatment, outcome, "o", color=BLUE, mfc="white" if label == STATED else BLUE, clip_on=False)
-        ax.annotate(short(label), (treatment, outcome), (5, 4), textcoords="offset points", parse_math=False)
+    for place, (label, point) in enumerate(points.sort_values("treatment_share").iterrows()):
+        at = point["treatment_share"], point["outcome_share"]
+        ax.plot(*at, "o", color=BLUE, mfc="white" if label == STATED else BLUE, clip_on=False)
+        below = place % 2 and at[1] > 0.1 * ends[1]  # so that neighbours' names do not collide
+        ax.annotate(short(label), at, (5, -11 if below else 4), textcoords="offset points", parse_math=False)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     add_legend(ax, handles)
     ax.set(xlabel="Share of the treatment explained", ylabel="Share of the outcome explained")
     return ax
