@@ -106,7 +106,7 @@ class DifferenceInDifferences(TrainingReader):
         """
         self.__dict__.pop("_fitted", None)
         one_of(self.comparison, "comparison", tuple(_COMPARISONS))
-        X = np.zeros((len(y), 1)) if X is None else X
+        X = np.zeros((np.size(y), 1)) if X is None else X
         covariates, rows, y, w = read_sample(
             X, y, w, sample_weight=sample_weight, clusters=clusters, binary=True, unit=unit, time=time
         )
@@ -178,9 +178,20 @@ class DifferenceInDifferences(TrainingReader):
         check_is_fitted(self)
         return [cell for cell in self._fitted.cells if cell.period >= cell.cohort], self._fitted.sampling
 
-    def average_effect(self) -> Estimate:
-        """The mean effect over the treated rows: each treated unit counts once for each period of its treatment."""
-        if math.isnan((found := pool(*self._after).estimates[0]).se):
+    def average_effect(self, *, cohort: Any = None) -> Estimate:
+        """The mean effect over the treated rows: each treated unit counts once for each period of its treatment.
+
+        Parameters
+        ----------
+        cohort : a period, optional
+            Average only over the units first treated then.
+        """
+        cells, sampling = self._after
+        if cohort is not None:
+            starts = [shown_period(self._fitted.periods[cell.cohort]) for cell in cells]
+            chosen = one_of(shown_period(cohort), "cohort", tuple(dict.fromkeys(starts)))
+            cells = [cell for cell, start in zip(cells, starts, strict=True) if start == chosen]
+        if math.isnan((found := pool(cells, sampling).estimates[0]).se):
             raise NotIdentifiedError("too few treated units or clusters: a standard error needs at least two")
         return found
 

@@ -72,7 +72,8 @@ def pool(cells: Sequence[Cell], sampling: Sampling, design: Floats | None = None
     A, mass, cluster = own[units], masses[units], sampling.cluster[units]
     if not len(units) or np.linalg.matrix_rank(A) < width:
         raise NotIdentifiedError(
-            "too few treated units have untreated ones like them in two or more clusters"
+            "too few treated units have untreated ones like them in two or more clusters",
+            "Use columns whose values the controls have too. For one cohort, call average_effect(cohort=...)",
         )
     values, left_out, _ = _regress(A, mass, totals[units] / mass, cluster)
     weights[units] += A * mass[:, None]

@@ -57,6 +57,7 @@ def test_the_published_minimum_wage_effects():
     ]
     assert study["estimate"].round(4).tolist() == [-0.0199, -0.0510, -0.1373, -0.1008]
     assert round(model.average_effect().estimate, 4) == -0.0400
+    assert model.average_effect(cohort=2006).estimate == pytest.approx(cells.loc[2006, "estimate"].mean())
 
 
 def plain_cells(data):
