@@ -16,6 +16,9 @@ class Stream(IntEnum):
     GROUPS = 5
     POLICY = 6
     STACK = 7
+    SAMPLE = 8
+    LEARNERS = 9
+    IMPORTANCE = 10
     PANEL_FOLDS = 20
     BANDS = 21
 

@@ -98,7 +98,10 @@ class CrossFitted(AuditedLearner):
         outcome, treatment = self.task.sample[1:3]
         m0, m1 = predict_by_arm(model, columns, treatment, outcome, self.folds, np.random.default_rng(seed))
         scores = self.scores._replace(effect=m1 - m0, residual=outcome - np.where(treatment == 1, m1, m0))
-        return Fitted(solve_average(score_moments(self.assignment, [scores])), scores.effect)
+        return Fitted(
+            solve_average(score_moments(self.assignment, [scores], np.ones(len(outcome), bool))),
+            scores.effect,
+        )
 
 
 class DebiasedLearner(CrossFitted, OwnForest):

@@ -1,80 +1,106 @@
-"""The outcome and Riesz stages for a dose, whose effect need not be a straight line."""
+"""The average effect of a little more of a dose, whose response need not be a straight line.
 
-from typing import Any
+A derivative exists only where the dose is continuous. So for a dose of few values the effect is that of the step to the
+next value, per unit, and rows that are heaped at an end of a continuous dose's range are left out of the average.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from replication.arrays import Floats, Indices, Mask
-from replication.compiled.threads import one_blas_thread
 from replication.debiased.crossfit import cross_fit
 from replication.debiased.outcomes import fold_learner
+from replication.inference.balancing import Functional
 
-_KNOT_SHARES = [0.03, 0.15, 0.35, 0.6, 0.85, 0.97]
-_RIDGE = 0.01
-"""In rows. It only steadies curves that are nearly collinear."""
+_MOST_STEPPED_VALUES, _FEWEST_VALUE_ROWS, _HEAP_SHARE = 25, 20, 0.05
+_ROWS_A_BEND, _MOST_BENDS = 300, 5
 _STEP = 0.25
 """Of a central difference, in standard deviations of the dose given X."""
 
 
-def _bends(values: Floats) -> tuple[Floats, Floats]:
-    """Rounded corners at some quantiles, which go on straight in the tails, and their slopes."""
-    knots = np.unique(np.quantile(values, _KNOT_SHARES))
-    widths = np.maximum(np.gradient(knots), 0.05) if len(knots) > 1 else 1.0
-    corners = np.hypot(values[:, None] - knots, widths)
-    return corners, (values[:, None] - knots) / corners
+class Steps(NamedTuple):
+    """Each row's effect is the outcome's change from a `low` dose to a `high` one, per unit."""
+
+    low: Floats
+    high: Floats
+    share: Floats
+    """1 in the rows that are averaged over."""
+    label: str
 
 
-def dose_curves(dose: Floats, expected: Floats) -> tuple[Floats, Floats]:
-    """Standardised curves in the dose, in its expectation and in their difference, and their slopes in the dose."""
-    level, shift = expected[:, None], (dose - expected)[:, None]
-    spread, (level_bends, _) = shift.std(), _bends(expected)
-    bend = np.hypot(shift, spread)
-    pairs = [
-        _bends(dose),
-        _bends(dose - expected),
-        (np.hstack([level, level_bends]), np.zeros((len(dose), 1 + level_bends.shape[1]))),
-        (np.hstack([shift, level * shift, level * bend]), np.hstack([level**0, level, level * shift / bend])),
+def dose_steps(dose: Floats, spread: float) -> Steps:
+    values, counts = np.unique(dose, return_counts=True)
+    if len(values) <= _MOST_STEPPED_VALUES:
+        gaps = np.diff(values)
+        step = "one more unit" if np.allclose(gaps[: len(gaps) // 2 + 1], 1) else "the next dose, per unit"
+        high = dose + np.r_[gaps, gaps[-1]][np.searchsorted(values, dose)]
+        return Steps(
+            dose, high, (dose < values[-1]) * 1.0, f"Average effect of {step}, below the highest dose"
+        )
+    heaps = [values[end] for end in (0, -1) if counts[end] > _HEAP_SHARE * len(dose)]
+    where = f", where the dose is not {' or '.join(f'{heap:g}' for heap in heaps)}" * bool(heaps)
+    return Steps(
+        dose - _STEP * spread,
+        dose + _STEP * spread,
+        np.where(np.isin(dose, heaps), 0.0, 1.0),
+        f"Average derivative{where}",
+    )
+
+
+def dose_functional(dose: Floats, expected: Floats, effect: Floats, steps: Steps) -> Functional:
+    """A few smooth curves in the dose, its products with what its slope may follow, and a jump at each common value."""
+    origin, unit, (values, counts) = dose.mean(), dose.std(), np.unique(dose, return_counts=True)
+    stepped, bends = (
+        len(values) <= _MOST_STEPPED_VALUES,
+        int(np.clip(len(dose) // _ROWS_A_BEND, 1, _MOST_BENDS)),
+    )
+    knots = np.unique(np.quantile(dose[steps.share > 0], (np.arange(bends) + 0.5) / bends))
+    jumps = values[counts >= _FEWEST_VALUE_ROWS] if stepped else np.unique(dose[steps.share == 0])
+    modifiers = [
+        (part - part.mean()) / part.std()
+        for part in (expected / unit, effect * unit / (np.abs(effect * unit).max() or 1))
+        if part.std() > 1e-6
     ]
-    curves, slopes = (np.hstack(parts) for parts in zip(*pairs, strict=True))
-    varied = curves.std(axis=0) > 1e-9
-    scale = curves.std(axis=0)[varied]
-    return (curves - curves.mean(axis=0))[:, varied] / scale, slopes[:, varied] / scale
 
+    def curves(at: Floats, jumping: bool = True) -> Floats:
+        line = (at - origin) / unit
+        bent = [np.hypot((at - knot) / unit, 1.0) for knot in knots]
+        return np.column_stack(
+            [
+                line,
+                *bent,
+                *(line * one for one in modifiers),
+                *(np.isclose(at, jump, 0, 1e-9 * unit) * jumping for jump in jumps),
+            ]
+        )
 
-def fit_dose_curves(errors: Floats, curves: Floats, slopes: Floats, folds: Indices, weight: Floats) -> Floats:
-    """The held-out fit of a straight-line model's errors on the curves, and then that fit's slope."""
-    design = np.column_stack([np.ones(len(errors)), curves])
-
-    def predict_fold(held_out: Mask) -> list[Floats]:
-        weighted = design[~held_out].T * weight[~held_out]
-        gram = weighted @ design[~held_out] + _RIDGE * np.eye(design.shape[1])
-        coefficients = np.linalg.solve(gram, weighted @ errors[~held_out])
-        return [design[held_out] @ coefficients, slopes[held_out] @ coefficients[1:]]
-
-    with one_blas_thread():
-        return np.array(cross_fit(predict_fold, folds))
+    low, high = (steps.low, steps.high) if stepped else (dose - 1e-4 * unit, dose + 1e-4 * unit)
+    return Functional(
+        steps.share, curves(dose), (curves(high, stepped) - curves(low, stepped)) / (high - low)[:, None]
+    )
 
 
 def predict_along_dose(
     model: Any,
     covariates: pd.DataFrame,
     dose: Floats,
-    spread: float,
+    steps: Steps,
     outcome: Floats,
     folds: Indices,
     generator: np.random.Generator,
     weight: Floats | None,
 ) -> Floats:
     """A user's model of the outcome on the covariates and the dose: its held-out fit, and then its slope."""
-    table = covariates.assign(**{max(covariates.columns, key=len) + " dose": dose})
-    table, learn = fold_learner(model, table, outcome, generator, weight)
-    step = np.zeros(table.shape[1])
-    step[covariates.shape[1]] = _STEP * spread
+    name = max(covariates.columns, key=len) + " dose"
+    table, learn = fold_learner(model, covariates.assign(**{name: dose}), outcome, generator, weight)
 
     def predict_fold(held_out: Mask) -> list[Floats]:
         predict = learn(~held_out)
-        low, level, high = (predict(table[held_out] + side * step) for side in (-1, 0, 1))
-        return [level, (high - low) / (2 * _STEP * spread)]
+        low, level, high = (
+            predict(table.assign(**{name: at})[held_out]) for at in (steps.low, dose, steps.high)
+        )
+        return [level, (high - low) / (steps.high - steps.low)[held_out]]
 
     return np.array(cross_fit(predict_fold, folds))

@@ -20,17 +20,16 @@ from replication.forest.reader import TrainingReader
 from replication.inference.analysis import Analysis
 from replication.inference.estimate import Estimate
 from replication.inference.record import Contrast, ScoreRecord
-from replication.inference.summary import describe_assignment
+from replication.inference.summary import describe_assignment, describe_strata
 from replication.inputs.covariates import Covariates
 from replication.inputs.options import one_of, tree_count, whole_number
-from replication.inputs.rows import read_rows
 from replication.inputs.sample import read_sample, refuse_copies
 from replication.inputs.treatment import read_propensity, read_treatment
 from replication.learners.effects import named_scores
 from replication.rendering.summary import Summary
 from replication.stored.records import record
 
-_FEWEST_DOSES, _MOST_REPEATS = 6, 1_000
+_FEWEST_DOSES, _MOST_REPEATS = 3, 1_000
 _RESIDUAL_NODE_SIZE, _MOST_DRAWN_ROWS = 20, 20_000
 
 
@@ -62,8 +61,8 @@ class AutoDML(TrainingReader, Analysis):
     estimand : "atet", "ate", "late" or "derivative"
         It sets the default `target` of the methods, and what the attributes describe.
     outcome_model : scikit-learn regressor, optional
-        Cloned and fitted in each arm, or with the dose as a further column. By default a regression on terms that
-        it chooses itself, with a class-sampled forest on its errors.
+        Cloned and fitted in each arm, or with the dose as a further column. By default the ensemble that the
+        forests use, with a class-sampled forest on its errors.
     n_estimators, max_features
         Those of the default model's forest.
     n_folds : int
@@ -131,6 +130,8 @@ class AutoDML(TrainingReader, Analysis):
         sample_weight: Any = None,
         folds: Any = None,
         clusters: Any = None,
+        strata: Any = None,
+        controls: Any = None,
     ) -> Self:
         """Estimate the effect of `w` on `y`. An estimand that the data cannot identify is refused.
 
@@ -143,12 +144,14 @@ class AutoDML(TrainingReader, Analysis):
         z : one value for each row
             The LATE's binary instrument. A weak one is refused, as by `InstrumentalForest`.
         w_hat, z_hat : number, or one for each row, optional
-            The propensity of w or, for the LATE, of z, if it is known by design. α is then made of its inverses.
+            The propensity of w or, for the LATE, of z, if it is known by design. α then starts from its inverses.
         sample_weight : one number for each row, optional
         folds : one label for each row, or a column of labels for each repeat, optional
             Overrides `n_folds` and `n_repeats`.
         clusters : one label for each row, optional
             They are kept whole in the folds, and the interval allows for them.
+        strata, controls : optional
+            As in `CausalForest.fit`.
         """
         self.__dict__.pop("_report", None)
         estimand = one_of(self.estimand, "estimand", tuple(LABELS))
@@ -159,6 +162,8 @@ class AutoDML(TrainingReader, Analysis):
             w,
             sample_weight=sample_weight,
             clusters=clusters,
+            strata=strata,
+            controls=controls,
             binary=estimand in ("ate", "atet"),
             dense=True,
             z=z,
@@ -177,10 +182,15 @@ class AutoDML(TrainingReader, Analysis):
         )
         if all(column.nunique(dropna=False) == 1 for _, column in frame.items()):
             raise ValueError("every column of X is constant, so there is nothing to adjust for")
-        whole = self._read(covariates, rows)
-        groups = rows.cluster if rows.clustered else None
-        design = read_rows(used.sum(), rows.weight[used], groups, None)
-        training = whole._replace(positions=whole.positions.compress(used, axis=1), rows=design)
+        whole = self._with_strata(
+            self._read(covariates, rows), y, assigned, "treatment" if z is None else "instrument"
+        )
+        if folds is not None:  # they need not keep small strata whole
+            whole = whole._replace(rows=whole.rows._replace(units=rows.units, clustered=rows.clustered))
+        groups = whole.rows.cluster if whole.rows.clustered else None
+        training = whole._replace(
+            positions=whole.positions.compress(used, axis=1), rows=whole.rows.compressed()
+        )
         frame, assigned, known = frame[used], assigned[used], None if known is None else known[used]
 
         generator, plan = np.random.default_rng(training.seed), self._plan(training)
@@ -233,8 +243,11 @@ class AutoDML(TrainingReader, Analysis):
     def summary(self) -> Summary:
         """The estimate, its 95% interval, and the overlap and balance behind it."""
         check_is_fitted(self)
+        if "_fitted" not in vars(self):
+            return self._report.summary([])
+        record = self.score_record()
         return self._report.summary(
-            [describe_assignment(self.score_record())] if self._report.estimand == "late" else []
+            [describe_assignment(record)] * record.instrumented + describe_strata(record)
         )
 
     def _plan(self, training: TrainingSet) -> Plan:
@@ -283,8 +296,7 @@ def _assigned(estimand: str, covariates: Covariates, w: Floats, z: Any, used: Ma
         raise ValueError("estimand='late' needs an instrument z, and no other estimand takes one")
     if estimand == "derivative" and (values := len(np.unique(w[used]))) < _FEWEST_DOSES:
         raise ValueError(
-            f"a derivative needs a dose of at least {_FEWEST_DOSES} values, but w has {values}. Use estimand='ate' "
-            "for two, or MultiArmForest"
+            f"a derivative needs a dose of at least {_FEWEST_DOSES} values, but w has {values}. Use estimand='ate'"
         )
     if z is None:
         return w

@@ -17,9 +17,8 @@ from replication.debiased.representer import filled
 from replication.engine.training import Plan, TrainingSet
 from replication.errors import NotIdentifiedError
 from replication.inputs.rows import read_rows
-from replication.learners.effects import Nuisances
 from replication.learners.forests import forest_mean, trusted_share
-from replication.learners.learner import deal_folds
+from replication.learners.problem import deal_folds
 
 _LEAST_ARM = 2
 _FIRST_FOREST_STREAM = 10
@@ -102,41 +101,22 @@ def default_predictions(
     plan: Plan,
     treatment: Floats,
     outcome: Floats,
-    nuisances: Nuisances,
+    baseline: Floats,
+    effect: Floats,
     folds: NDArray[Any],
     workers: Workers,
 ) -> Predictions:
-    """The cross-fitted regression, and as much of a forest on its errors in each arm as holds out of sample."""
-    m0 = nuisances.y_hat - nuisances.w_hat * nuisances.effect
-    found = forest_corrections(
-        training, plan, treatment, outcome - m0 - treatment * nuisances.effect, folds, workers
-    )
-    return Predictions(m0 + found.m0, m0 + nuisances.effect + found.m1)
-
-
-def forest_corrections(
-    training: TrainingSet,
-    plan: Plan,
-    treatment: Floats | None,
-    errors: Floats,
-    folds: NDArray[Any],
-    workers: Workers,
-) -> Predictions:
-    """Without a `treatment`, one forest serves for both arms."""
-    weight, arms = training.rows.weight, np.zeros(len(errors)) if treatment is None else treatment
+    """The cross-fitted ensemble, and as much of a forest on its errors in each arm as holds out of sample."""
+    weight, errors = training.rows.weight, outcome - baseline - treatment * effect
     streams = iter(range(_FIRST_FOREST_STREAM, _FIRST_FOREST_STREAM + 2 * len(folds)))
 
     def predict_arm(arm: int, held_out: Mask) -> Floats:
-        rows = np.flatnonzero(~held_out & (arms == arm))
+        rows = np.flatnonzero(~held_out & (treatment == arm))
         design = read_rows(len(rows), weight[rows], None, None)
         part = training._replace(positions=training.positions.take(rows, axis=1), rows=design)
         queries = training.positions.take(np.flatnonzero(held_out), axis=1)
         return forest_mean(part, plan, errors[rows], workers, next(streams), queries)
 
-    def predict_fold(held_out: Mask) -> list[Floats]:
-        first = predict_arm(0, held_out)
-        return [first, first if treatment is None else predict_arm(1, held_out)]
-
-    found = cross_fit(predict_fold, folds)
-    share = trusted_share(np.where(arms == 1, found.m1, found.m0), errors, weight)
-    return Predictions(share * found.m0, share * found.m1)
+    found = cross_fit(lambda held_out: [predict_arm(arm, held_out) for arm in (0, 1)], folds)
+    share = trusted_share(np.where(treatment == 1, found.m1, found.m0), errors, weight)
+    return Predictions(baseline + share * found.m0, baseline + effect + share * found.m1)

@@ -10,7 +10,7 @@ from replication.debiased.riesz import RieszProblem, lasso_riesz, noise_level, u
 from replication.engine.training import TrainingSet
 from replication.errors import NotIdentifiedError
 from replication.learners.effects import Nuisances
-from replication.learners.terms import Features, Scales, covariate_part, main_effects
+from replication.learners.terms import Features, Scales, main_effects
 
 MAX_SWEEPS = 200_000
 # A column is collinear if the earlier ones leave less than this share of its sum of squares.
@@ -45,9 +45,9 @@ def independent_columns(gram: Floats) -> Mask:
 
 
 def riesz_terms(training: TrainingSet, treated: Mask, nuisances: Nuisances) -> Floats:
-    """Rows by standardised terms: all that predicts w or y, and then every covariate."""
+    """Rows by standardised terms: all that predicts w, and then every covariate."""
     scales = Scales(training)
-    selected = [*nuisances.confounders, *map(covariate_part, nuisances.model.regression.selected)]
+    selected = nuisances.treatment.confounders
     terms = [*dict.fromkeys([*filter(None, selected), *((factor,) for factor in main_effects(scales))])]
     values = Features(scales, training.positions).matrix(terms[: max(_MOST_CELLS // len(treated), 20)])
     unusual = values != np.median(values, axis=1, keepdims=True)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from replication.arrays import Floats
 from replication.debiased.crossfit import Predictions
+from replication.debiased.dose import dose_steps
 from replication.debiased.representer import filled
 from replication.debiased.scores import score_table
 from replication.inference.averages import first_stage_moments, score_moments
@@ -35,9 +36,11 @@ class Report(NamedTuple):
     overlap: dict[str, float]
     balance: pd.DataFrame
     n_clusters: int | None
+    label: str = ""
+    """What is estimated, if that depends on the dose."""
 
     def summary(self, further: list[str]) -> Summary:
-        found, label = Estimate(self.estimate, self.se, df=self.df), LABELS[self.estimand]
+        found, label = Estimate(self.estimate, self.se, df=self.df), self.label or LABELS[self.estimand]
         rows, dose = self.fold_table[self.fold_table["repeat"] == 1], self.estimand == "derivative"
         (lower, upper), gaps, overlap = found.conf_int(), self.balance.abs(), self.overlap
         treated = "" if dose else f", of which {rows['treatment'].sum():,} "
@@ -96,6 +99,7 @@ def report(
         overlap,
         differences(complete.loc[:, complete.max() > complete.min()], rows, alpha),
         int(rows.cluster.max() + 1) if rows.clustered else None,
+        dose_steps(w, 0.0).label if rows.dose else "",
     )
 
 
@@ -107,8 +111,7 @@ def _average(record: ScoreRecord) -> Estimate:
 
 
 def _columns(split: Contrast, target: str, estimand: str, y: Floats, w: Floats) -> dict[str, Any]:
-    treatment, (_, _, effect, alpha, residual) = split.assignment.treatment, split.scores(target)
-    m0 = y - residual - treatment * effect if split.assignment.dose else split.outcome.baseline
+    treatment, alpha, (m0, effect, _) = split.assignment.treatment, split.scores(target).alpha, split.outcome
     if estimand == "atet":
         alpha = (treatment - alpha).round(12)  # so that it is zero where the two cancel
     columns = score_table(

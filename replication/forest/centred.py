@@ -1,7 +1,7 @@
 """What the forests of effects share: their options, and outcomes and treatments centred on their expectations."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,15 +15,16 @@ from replication.errors import NotIdentifiedError
 from replication.forest.adaptive import adapted, least_variance
 from replication.forest.base import BaseForest
 from replication.forest.fitted import FittedForest
-from replication.forest.options import Options
+from replication.forest.options import Options, options_of
 from replication.inference.analysis import Analysis
+from replication.inference.fixed_effects import net_of_strata
 from replication.inference.overlap import require_unexplained
-from replication.inference.record import Predictions
+from replication.inference.record import Contrast, Predictions
 from replication.inputs.options import one_of
 from replication.inputs.rows import RowDesign
-from replication.learners.effects import OutcomeModel
 from replication.learners.forests import grf_expectation
-from replication.learners.terms import Factor
+from replication.learners.outcome import OutcomeModel
+from replication.learners.treatment import Indexes
 from replication.stored.records import record
 
 BIAS_SHARE = 0.6
@@ -45,9 +46,10 @@ class Centred(NamedTuple):
     """The held-out effects of the `model`, which grf's rules do without."""
     model: OutcomeModel | None = None
     known_propensity: bool = False
-    confounders: Sequence[list[Factor]] = ()
-    """The terms that predict the treatment."""
     bias_share: float = 0.0
+    indexes: Indexes = Indexes()
+    contrast: Contrast | None = None
+    """With balanced scores. Without it, α are the inverse propensities."""
 
 
 class CentredForest(BaseForest, Analysis):
@@ -89,6 +91,15 @@ class CentredForest(BaseForest, Analysis):
     @property
     def _follows_grf(self) -> bool:
         return one_of(self.rules, "rules", ("adaptive", "grf")) == "grf"
+
+    def _designed(self, training: TrainingSet, y: Floats, assigned: Floats, role: str) -> TrainingSet:
+        """Checked, and with its strata."""
+        check_arms(training, options_of(self).plan(training.classes), assigned, role, self.groups_)
+        if not self._follows_grf:
+            return self._with_strata(training, y, assigned, role)
+        if training.rows.strata or training.rows.controls is not None:
+            raise ValueError("strata and controls need rules='adaptive', since grf has neither")
+        return training
 
     def _grf_expectation(
         self, training: TrainingSet, plan: Plan, values: Floats, given: Floats | None
@@ -175,5 +186,10 @@ def standardised_residuals(centred: Centred, rows: RowDesign) -> tuple[list[Floa
     for name in [*residuals][1:]:
         values, expected = (getattr(centred, field)[rows.used] for field in (name, f"{name}_hat"))
         require_unexplained(values, expected, name)
+    if "z" in residuals:
+        residuals["z"] = net_of_strata(rows, residuals["z"], residuals["w"])[0]
+    residuals["y"], residuals["w"] = net_of_strata(
+        rows, residuals["y"], residuals["w"], 0.0 if centred.effect is None else centred.effect
+    )
     parts = [standardise(values, rows.weight) for values in residuals.values()]
     return [values for values, _, _ in parts], parts[0][2] / parts[1][2]

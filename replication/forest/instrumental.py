@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from replication.arrays import Floats, Mask
 from replication.engine.models.instrumental import InstrumentalModel
 from replication.engine.training import TrainingSet
-from replication.forest.centred import Centred, CentredForest, check_arms, grow
+from replication.forest.centred import Centred, CentredForest, grow
 from replication.forest.fitted import FittedForest
 from replication.forest.options import options_of
 from replication.inference.assignment import assigned, truncation_for
@@ -50,6 +50,8 @@ class InstrumentalForest(CentredForest):
         z_hat: Any = None,
         sample_weight: Any = None,
         clusters: Any = None,
+        strata: Any = None,
+        controls: Any = None,
         certify: Any = None,
     ) -> Self:
         """Grow the forest for outcome `y`, treatment `w` and instrument `z`, each binary or continuous.
@@ -58,14 +60,21 @@ class InstrumentalForest(CentredForest):
         """
         aligned = {"z": z, "y_hat": y_hat, "w_hat": w_hat, "z_hat": z_hat}
         covariates, rows, y, w = read_sample(
-            X, y, w, sample_weight=sample_weight, clusters=clusters, certify=certify, **aligned
+            X,
+            y,
+            w,
+            sample_weight=sample_weight,
+            clusters=clusters,
+            strata=strata,
+            controls=controls,
+            certify=certify,
+            **aligned,
         )
         z = read_treatment(z, "z", rows.used)
         refuse_copies(covariates, z, "instrument, which leaves no overlap")
         y_hat = read_expectation(y_hat, "y_hat", len(y))
         w_hat, z_hat = read_propensity(w_hat, w, "w", rows), read_propensity(z_hat, z, "z", rows)
-        training = self._read(covariates, rows)
-        check_arms(training, options_of(self).plan(training.classes), z, "instrument", self.groups_)
+        training = self._designed(self._read(covariates, rows), y, z, "instrument")
         fitted, centred, self._stage_effects = self._learn(training, y, w, z, y_hat, w_hat, z_hat)
         self._instrument_variance: Floats | None = None
         self._keep_centred(fitted, centred._replace(known_propensity=z_hat is not None))
@@ -90,10 +99,19 @@ class InstrumentalForest(CentredForest):
                 for part in (y - y_hat, w - w_hat)
             ]
         else:  # the instrument is the treatment of a reduced form and of a first stage
-            reduced, first = (learn_nuisances(training, values, z, z_hat, self._workers) for values in (y, w))
-            y_hat, w_hat = reduced.y_hat if y_hat is None else y_hat, first.y_hat if w_hat is None else w_hat
-            z_hat, effects = reduced.w_hat, [reduced.effect, first.effect]
+            learned = learn_nuisances(training, y, z, z_hat, self._workers, uptake=w)
+            y_hat, w_hat = (
+                learned.expected(outcome) if given is None else given
+                for outcome, given in zip(learned.outcomes, (y_hat, w_hat), strict=True)
+            )
+            z_hat, effects = (
+                learned.w_hat,
+                [learned.baseline_and_effect(outcome)[1] for outcome in learned.outcomes],
+            )
         centred = Centred(y, w, y_hat, w_hat, truncation_for(z[training.rows.used]), z, z_hat)
+        if not self._follows_grf:
+            fits = _stage_fits(training, centred, effects)
+            centred = centred._replace(contrast=learned.contrast(learned.assignment(self._workers), fits))
         return (
             grow(training, plan, InstrumentalModel, centred, self._follows_grf, self._workers),
             centred,
@@ -103,7 +121,11 @@ class InstrumentalForest(CentredForest):
     def score_record(self) -> ScoreRecord:
         check_is_fitted(self)
         training, z = self._fitted.training, np.asarray(self._centred.z)
-        if self._instrument_variance is None and not is_binary(z[training.rows.used]):
+        if (
+            self._centred.contrast is None
+            and self._instrument_variance is None
+            and not is_binary(z[training.rows.used])
+        ):
             self._instrument_variance = conditional_variance(training, z - self.z_hat_, self._workers)
         return self._stages()
 
@@ -122,13 +144,10 @@ class InstrumentalForest(CentredForest):
             known_propensity=centred.known_propensity,
             dose_variance=self._instrument_variance,
         )
-        reduced, first = (
-            outcome_fit(rows.used, values, z, expected - effect * z_hat, effect)
-            for values, expected, effect in zip(
-                (centred.y, centred.w), (centred.y_hat, centred.w_hat), self._stage_effects, strict=True
-            )
+        contrast = centred.contrast or Contrast(
+            assignment, *_stage_fits(self._fitted.training, centred, self._stage_effects)
         )
-        return self._record({None: [Contrast(assignment, reduced, first)]}, predictions=self._predictions())
+        return self._record({None: [contrast]}, predictions=self._predictions())
 
     def _refitted(self, learning: Mask) -> Self:
         training, centred, part = self._fitted.training, self._centred, copy(self)
@@ -142,3 +161,13 @@ class InstrumentalForest(CentredForest):
         """Each training row's E[z | X], learned without the row."""
         check_is_fitted(self)
         return np.array(self._centred.z_hat)
+
+
+def _stage_fits(training: TrainingSet, centred: Centred, effects: list[Floats]) -> Any:
+    """The reduced form and the first stage."""
+    stages = zip((centred.y, centred.w), (centred.y_hat, centred.w_hat), effects, strict=True)
+    z, z_hat = np.asarray(centred.z), np.asarray(centred.z_hat)
+    return [
+        outcome_fit(training.rows.used, values, z, expected - effect * z_hat, effect)
+        for values, expected, effect in stages
+    ]

@@ -17,14 +17,16 @@ from replication.forest.fitted import FittedForest
 from replication.forest.options import options_of
 from replication.forest.reader import TrainingReader
 from replication.inference.analysis import Analysis
-from replication.inference.assignment import assigned, truncation_for
-from replication.inference.record import Contrast, OutcomeFit, Predictions, ScoreRecord
+from replication.inference.record import Contrast, Predictions, ScoreRecord
 from replication.inputs.arms import read_arm_propensities, read_arms
 from replication.inputs.covariates import read_covariates
+from replication.inputs.design import with_design
 from replication.inputs.options import one_of
 from replication.inputs.rows import RowDesign, finite_vector, read_rows, shared_index
 from replication.inputs.sample import refuse_copies
-from replication.learners.arms import ArmNuisances, learn_arms
+from replication.learners.effects import learn_nuisances
+from replication.learners.problem import Model
+from replication.learners.treatment import Indexes
 from replication.stored.records import record
 
 _SEED_STEP = 1_000
@@ -37,12 +39,16 @@ class ArmForests(NamedTuple):
     y: Floats
     arm: Indices
     known_propensity: bool
-    nuisances: ArmNuisances
+    propensities: Floats
+    effects: Floats
+    """Both are rows by arms, and held out. The effects are those of the outcome `model`."""
+    model: Model
+    indexes: Indexes
     forests: list[FittedForest]
-    """For each arm but the baseline."""
+    contrasts: list[Contrast]
+    """Both for each arm but the baseline."""
     names: list[Any]
     """The baseline first."""
-    truncation: float
     bias_share: float
 
 
@@ -100,26 +106,41 @@ class MultiArmForest(TrainingReader, Analysis):
         w_hat: Any = None,
         sample_weight: Any = None,
         clusters: Any = None,
+        strata: Any = None,
+        controls: Any = None,
         certify: Any = None,
     ) -> Self:
         """Grow the forests for outcome `y`, where `w` holds the label of each row's arm.
 
         Parameters
         ----------
-        X, y, w, sample_weight, clusters, certify
+        X, y, w, sample_weight, clusters, strata, controls, certify
             As in `CausalForest.fit`. There may be up to 20 arms.
         w_hat : dict or DataFrame, optional
             Each arm's propensity if the design fixed it, as one number or one for each row.
         """
-        index = shared_index(X=X, y=y, w=w, w_hat=w_hat, sample_weight=sample_weight, clusters=clusters)
+        index = shared_index(
+            X=X,
+            y=y,
+            w=w,
+            w_hat=w_hat,
+            sample_weight=sample_weight,
+            clusters=clusters,
+            strata=strata,
+            controls=controls,
+        )
         covariates = read_covariates(X, certify)
         rows = read_rows(len(covariates.table), sample_weight, clusters, index)
         y, (names, arm) = finite_vector(y, "y", len(rows.weight)), read_arms(w, rows.used, self.baseline)
+        rows = with_design(rows, strata, controls, y, arm.astype(float))
         refuse_copies(covariates, y, "outcome")
         for place in range(len(names)):
             refuse_copies(covariates, (arm == place) * 1.0, "treatment, which leaves no overlap")
         known = read_arm_propensities(w_hat, names, arm, rows.used)
-        self._fitted = self._learn(self._read(covariates, rows), y, arm, names, known)
+        training = self._with_strata(
+            self._read(covariates, rows), y, 1.0 * (arm[:, None] == np.arange(len(names)))
+        )
+        self._fitted = self._learn(training, y, arm, names, known)
         return self
 
     @property
@@ -145,21 +166,43 @@ class MultiArmForest(TrainingReader, Analysis):
                 )
             except NotIdentifiedError as error:
                 raise error.within(f"for {name!r} against {names[0]!r},") from None
-        learned = learn_arms(training, y, arm, len(names), known, self._workers)
-        truncation = truncation_for(1.0 * (arm[training.rows.used] == 0))
+        learned = learn_nuisances(
+            training, y, arm.astype(float), None if known is None else known.T, self._workers, arms=len(names)
+        )
+        outcome, contrasts = learned.outcomes[0], []
         for place, pair in enumerate(pairs, start=1):
-            chance, effect = (
-                learned.chance_against_baseline(place),
-                learned.means[:, place] - learned.means[:, 0],
+            compared, (baseline, effect) = (
+                learned.arm_assignment(place, names),
+                learned.baseline_and_effect(outcome, place),
             )
-            y_hat = learned.means[:, 0] + chance * effect
-            centred = Centred(y, (arm == place) * 1.0, y_hat, chance, truncation, effect=effect)
-            forests.append(grow_adaptively(pair, options, centred, learned.modifiers, self._workers))
+            chance = learned.chance_against_baseline(place)
+            centred = Centred(
+                y,
+                (arm == place) * 1.0,
+                baseline + chance * effect,
+                chance,
+                compared.truncation,
+                effect=effect,
+            )
+            forests.append(grow_adaptively(pair, options, centred, outcome.modifiers, self._workers))
+            contrasts.append(learned.contrast(compared, [learned.fit(outcome, place)]))
         if training.rows.clustered:
             for fitted in forests:
                 _count_whole_clusters_as_drawn(fitted, training.rows)
+        effects, indexes = (outcome.means[1:] - outcome.means[0]).T, learned.treatment.indexes
         return ArmForests(
-            training, y, arm, known is not None, learned, forests, names, truncation, BIAS_SHARE
+            training,
+            y,
+            arm,
+            known is not None,
+            learned.expectations.T,
+            effects,
+            outcome.model,
+            indexes,
+            forests,
+            contrasts,
+            names,
+            BIAS_SHARE,
         )
 
     def _effects(self, fitted: ArmForests, positions: Positions, out_of_bag: bool, return_std: bool) -> Any:
@@ -178,18 +221,20 @@ class MultiArmForest(TrainingReader, Analysis):
         DataFrame
             A column for each of `arms_`. With `return_std`, a pair of the effects and their standard errors.
         """
-        positions, training, nuisances = self._queries(X), self._fitted.training, self._fitted.nuisances
-        index = training.rows.labels if X is None else X.index if isinstance(X, pd.DataFrame) else None
+        positions, fitted = self._queries(X), self._fitted
+        index = fitted.training.rows.labels if X is None else X.index if isinstance(X, pd.DataFrame) else None
         found = self._effects(
             self._fitted, positions, X is None, one_of(return_std, "return_std", (True, False))
         )
         if not return_std:
             return pd.DataFrame(found, index, self.arms_)
-        other = (
-            nuisances.means[:, 1:] - nuisances.means[:, :1]
-            if X is None
-            else nuisances.effects(training, positions)
-        )
+        other = fitted.effects
+        if X is not None:
+            arms = [*map(float, range(len(fitted.names)))]
+            means = fitted.model.predict(*fitted.indexes.read(fitted.training, positions), arms).clip(
+                *fitted.model.bounds
+            )
+            other = (means[1:] - means[0]).T
         errors = np.hypot(found[1], self._fitted.bias_share * (found[0] - other))
         return pd.DataFrame(found[0], index, self.arms_), pd.DataFrame(errors, index, self.arms_)
 
@@ -206,9 +251,7 @@ class MultiArmForest(TrainingReader, Analysis):
         """Each training row's propensity for each arm, learned without the row."""
         check_is_fitted(self)
         fitted = self._fitted
-        return pd.DataFrame(
-            fitted.nuisances.propensities, fitted.training.rows.labels, fitted.names, copy=True
-        )
+        return pd.DataFrame(fitted.propensities, fitted.training.rows.labels, fitted.names, copy=True)
 
     def importance(self, max_depth: int = 4, decay: float = 2.0) -> pd.Series:
         """The mean over the arms' forests of `CausalForest.importance`."""
@@ -219,29 +262,12 @@ class MultiArmForest(TrainingReader, Analysis):
 
     def score_record(self) -> ScoreRecord:
         check_is_fitted(self)
-        training, y, arm, known, learned, _, names, truncation, _ = fitted = self._fitted
-        means, used, contrasts = learned.means, training.rows.used, {}
-        residual = y - means[np.arange(len(y)), arm]
-        for place, name in enumerate(names[1:], start=1):
-            rows = assigned(
-                training.rows,
-                (arm == place) * 1.0,
-                learned.chance_against_baseline(place),
-                truncation,
-                known_propensity=known,
-                names=[names[0], name],
-                compared=np.isin(arm, [0, place]) * 1.0,
-                compared_chance=learned.propensities[:, [0, place]].sum(axis=1),
-            )
-            contrasts[name] = [
-                Contrast(
-                    rows, OutcomeFit(means[used, 0], means[used, place] - means[used, 0], residual[used])
-                )
-            ]
+        training, y, arm, known, propensities, *_ = fitted = self._fitted
+        contrasts = {name: [contrast] for name, contrast in zip(self.arms_, fitted.contrasts, strict=True)}
 
         def refitted(learning: Mask) -> Floats:
             part = training._replace(rows=training.rows.among(learning))
-            forests = self._learn(part, y, arm, names, learned.propensities if known else None)
+            forests = self._learn(part, y, arm, fitted.names, propensities if known else None)
             return self._effects(forests, training.positions, False, False)
 
         in_sample = partial(self._effects, fitted, training.positions, False, False)

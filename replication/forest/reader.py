@@ -19,6 +19,7 @@ from replication.inputs.covariates import Covariates
 from replication.inputs.options import checked_random_state, checked_workers, one_of
 from replication.inputs.rows import RowDesign
 from replication.learners.effects import named_scores
+from replication.learners.strata import with_strata
 
 
 class TrainingReader(ClassReader):
@@ -53,6 +54,11 @@ class TrainingReader(ClassReader):
         return TrainingSet(
             self._with_twins(positions, incomplete), incomplete, rows, by_class, seed, categories
         )
+
+    def _with_strata(
+        self, training: TrainingSet, y: Floats, arms: Floats, role: str = "treatment"
+    ) -> TrainingSet:
+        return with_strata(training, [members[0].name for members in self._coding], y, arms, role)
 
     def _with_twins(self, positions: Positions, incomplete: Indices) -> Positions:
         if not len(incomplete):

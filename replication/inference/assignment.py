@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from replication.arrays import Floats, Indices
-from replication.inputs.rows import RowDesign
+from replication.inputs.rows import RowDesign, Strata
 from replication.inputs.treatment import is_binary
 from replication.stored.records import record
 
@@ -18,6 +18,7 @@ TARGETS = {
 }
 ONE_TREATMENT = ("control", "treated")
 _MOST_TRUNCATED = 0.05
+_RAKING_SWEEPS, _NEGLIGIBLE_LEVERAGE = 5, 0.01
 
 
 @record("assignment")
@@ -41,6 +42,7 @@ class Assignment(NamedTuple):
     compared: Floats | float = 1.0
     """With several arms, 1 in the rows of the two that are compared. `w_hat` is then given that a row is in them."""
     compared_chance: Floats | float = 1.0
+    strata: Sequence[Strata] = ()
 
     @property
     def centred(self) -> Floats:
@@ -64,6 +66,15 @@ class Assignment(NamedTuple):
         """Of the `arms`."""
         return self.compared_chance * np.array([1 - self.w_hat, self.w_hat])
 
+    @property
+    def small_strata(self) -> bool:
+        """Whether a row's residual, net of its strata, holds more than a trace of other rows' effects."""
+        return sum(int(one.codes.max()) + 1 for one in self.strata) > _NEGLIGIBLE_LEVERAGE * len(self.weight)
+
+    @property
+    def strata_names(self) -> str:
+        return " with ".join(one.name for one in self.strata)
+
     def require_binary(self, purpose: str) -> None:
         if self.dose:
             raise ValueError(f"{purpose} needs a treatment coded 0 and 1")
@@ -82,9 +93,8 @@ class Assignment(NamedTuple):
         if target == "overlap":
             return self.centred
         size = self.weight @ self.share(target)
-        if self.dose_variance is not None:
-            least = self.truncation * (self.weight @ self.dose_variance)
-            alpha = self.centred / np.maximum(self.dose_variance, least)
+        if self.dose:
+            alpha = self.centred * self.local_weight(target)
             return alpha / (self.weight @ (alpha * self.centred))
         arms, chances = self.arms, self.propensities
         bounds = (
@@ -97,8 +107,29 @@ class Assignment(NamedTuple):
             own = int(target == "treated")
             inverses *= chances[own]
             inverses[own] = arms[own]
+        inverses = self._raked(inverses, self.weight * self.share(target))
         control, treated = (inverse * size / (self.weight @ inverse or 1.0) for inverse in inverses)
         return treated - control
+
+    def local_weight(self, target: str) -> Floats:
+        """How much a row's α may move, beside the others', to balance the arms."""
+        if target == "overlap":
+            return np.ones(len(self.weight)) * self.compared
+        if self.dose_variance is None:
+            return np.abs(self.alpha(target))
+        mean = self.weight @ self.dose_variance
+        return mean / np.maximum(self.dose_variance, self.truncation * mean)
+
+    def _raked(self, inverses: Floats, masses: Floats) -> Floats:
+        """Each arm's weights, scaled to the target's mass in every stratum with both arms, and elsewhere zero."""
+        strata = [one.codes for one in self.strata if not one.binned]
+        for codes in strata * (_RAKING_SWEEPS if len(strata) > 1 else 1):
+            held = np.array([np.bincount(codes, self.weight * inverse) for inverse in inverses])
+            factors = np.divide(
+                np.bincount(codes, masses), held, out=np.zeros_like(held), where=held.all(axis=0)
+            )
+            inverses = inverses * factors[:, codes]
+        return inverses
 
 
 def truncation_for(treatment: Floats) -> float:
@@ -112,4 +143,13 @@ def assigned(rows: RowDesign, w: Floats, w_hat: Floats, truncation: float, **fie
     used = rows.used
     fields = {name: value[used] if isinstance(value, np.ndarray) else value for name, value in fields.items()}
     weight = rows.weight[used] / rows.weight.sum()
-    return Assignment(w[used], w_hat[used], weight, rows.cluster, rows.clustered, truncation, **fields)
+    return Assignment(
+        w[used],
+        w_hat[used],
+        weight,
+        rows.cluster,
+        rows.clustered,
+        truncation,
+        strata=[one.among(used) for one in rows.strata],
+        **fields,
+    )

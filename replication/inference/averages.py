@@ -12,31 +12,28 @@ from replication.arrays import Floats, Mask
 from replication.errors import NotIdentifiedError
 from replication.inference import grf
 from replication.inference.assignment import Assignment
+from replication.inference.balancing import within_subset
 from replication.inference.design import unit_columns
 from replication.inference.estimate import Estimate
+from replication.inference.fixed_effects import FixedEffects
 from replication.inference.instruments import judge_weakest_direction, ratio_moments
 from replication.inference.overlap import judge_overlap, require_variation
-from replication.inference.record import ScoreRecord, Scores
+from replication.inference.record import Contrast, ScoreRecord, Scores
 from replication.inference.variance import Moments, solve_average, solve_projection
 
 
-def score_moments(rows: Assignment, splits: list[Scores]) -> Moments:
+def score_moments(rows: Assignment, splits: list[Scores], subset: Mask | None = None) -> Moments:
     """The mean over the splits into folds."""
-    terms = [
-        (share * effect + alpha * residual, share, alpha) for _, share, effect, alpha, residual in splits
-    ]
+    splits = [within_subset(rows, scores, subset) for scores in splits]
+    terms = [(one.share * one.effect + one.alpha * one.residual, one.share, one.alpha) for one in splits]
     totals, masses, alpha = rows.weight * np.mean(terms, axis=0)
-    return Moments(totals, masses, alpha, rows.groups)
+    return Moments(totals, masses, alpha, rows.groups, splits[0].inflation).within(subset)
 
 
-def first_stage_moments(record: ScoreRecord, target: str) -> Moments:
-    """Of the instrument's effect on the treatment, which has the α of its effect on the outcome."""
-    splits = [
-        split.scores(target)._replace(effect=split.uptake.effect, residual=split.uptake.residual)
-        for split in record.contrasts[None]
-        if split.uptake is not None
-    ]
-    return score_moments(record.first.assignment, splits)
+def first_stage_moments(record: ScoreRecord, target: str, subset: Mask | None = None) -> Moments:
+    return score_moments(
+        record.first.assignment, [split.first_stage(target) for split in record.contrasts[None]], subset
+    )
 
 
 def identified_moments(record: ScoreRecord, arm: Any, target: str, subset: Mask | None = None) -> Moments:
@@ -55,9 +52,9 @@ def identified_moments(record: ScoreRecord, arm: Any, target: str, subset: Mask 
         raise (
             error.within("with the instrument in the treatment's place,") if record.instrumented else error
         ) from None
-    moments = score_moments(rows, splits).within(subset)
+    moments = score_moments(rows, splits, subset)
     if record.instrumented:
-        return ratio_moments(moments, first_stage_moments(record, target).within(subset))
+        return ratio_moments(moments, first_stage_moments(record, target, subset))
     return moments
 
 
@@ -84,7 +81,7 @@ def projection(record: ScoreRecord, arm: Any, design: pd.DataFrame, target: str)
     moments = identified_moments(record, arm, target)
     if record.instrumented:
         judge_weakest_direction(first_stage_moments(record, target), design)
-    return coefficient_table(moments, design)
+    return coefficient_table(record, arm, target, moments, design)
 
 
 def calibration(record: ScoreRecord, arm: Any) -> pd.DataFrame:
@@ -96,13 +93,42 @@ def calibration(record: ScoreRecord, arm: Any) -> pd.DataFrame:
     testable = design.loc[:, [mean != 0, np.ptp(predicted) > 0]]  # a constant is no evidence of heterogeneity
     if testable.columns.empty:
         raise NotIdentifiedError("every predicted effect is zero, so there is nothing to calibrate")
-    table = coefficient_table(identified_moments(record, arm, "overlap"), testable, one_sided=True)
+    table = coefficient_table(
+        record, arm, "overlap", identified_moments(record, arm, "overlap"), testable, one_sided=True
+    )
     return table.reindex(design.columns).fillna({"p": 1.0})
 
 
-def coefficient_table(moments: Moments, design: pd.DataFrame, one_sided: bool = False) -> pd.DataFrame:
+def _within_strata(
+    splits: list[Contrast], target: str, moments: Moments, matrix: Floats
+) -> tuple[Moments, Floats]:
+    """Moments and regressors for a projection. A row's score holds some of its stratum's other rows' effects, so the
+    treatment's products with the columns must be net of the strata too."""
+    rows, totals, regressors = splits[0].assignment, [], []
+    strata = FixedEffects(rows.strata, rows.weight * rows.compared)
+    for split in splits:
+        scores, first = split.scores(target), None if split.uptake is None else split.first_stage(target)
+        taken = rows.centred if first is None else first.residual + first.effect * rows.centred
+        totals.append(
+            rows.weight * scores.alpha * strata.absorb(scores.residual + scores.effect * rows.centred)
+        )
+        regressors.append((rows.weight * scores.alpha)[:, None] * strata.absorb(taken[:, None] * matrix))
+    return moments._replace(totals=np.mean(totals, axis=0)), np.mean(regressors, axis=0)
+
+
+def coefficient_table(
+    record: ScoreRecord,
+    arm: Any,
+    target: str,
+    moments: Moments,
+    design: pd.DataFrame,
+    one_sided: bool = False,
+) -> pd.DataFrame:
     matrix, lengths = unit_columns(design, np.abs(moments.masses))
-    values, covariance, df = solve_projection(moments, matrix)
+    regressors = None
+    if record.first.assignment.small_strata and matrix.shape[1] > 1:
+        moments, regressors = _within_strata(record.contrasts[arm], target, moments, matrix)
+    values, covariance, df = solve_projection(moments, matrix, regressors)
     table = pd.DataFrame(
         {"estimate": values / lengths, "se": np.sqrt(covariance.diagonal()) / lengths}, design.columns
     )

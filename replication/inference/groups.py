@@ -120,14 +120,14 @@ def _solve_groups(
 ) -> tuple[pd.DataFrame, float]:
     """The table of effects and the p-value of their equality. `groups` are those of the used rows."""
     members = groups.codes[:, None] == np.arange(len(groups.categories))
-    totals, masses, alpha = sums = np.zeros((3, len(members)))
+    totals, masses, alpha, inflation = sums = np.zeros((4, len(members)))
     for name, subset in zip(groups.categories, members.T, strict=True):
         try:
             moments = identified_moments(record, arm, target, subset)
         except NotIdentifiedError as error:
             raise error.within(f"where {by} is {name}:") from None
-        sums += moments[:3]
-    found = solve_projection(Moments(totals, masses, alpha, moments.cluster), members * 1.0)
+        sums += [*moments[:3], moments.inflation * subset]
+    found = solve_projection(Moments(totals, masses, alpha, moments.cluster, inflation), members * 1.0)
     estimates = {
         name: Estimate(found.values[place], math.sqrt(found.covariance[place, place]), df=found.df[place])
         for place, name in enumerate(groups.categories)

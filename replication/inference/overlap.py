@@ -4,14 +4,18 @@ import warnings
 
 import numpy as np
 
-from replication.arrays import Floats, Mask
+from replication.arrays import Floats, Indices, Mask
 from replication.errors import NotIdentifiedError
 from replication.inference.assignment import ONE_TREATMENT, Assignment
 from replication.inference.record import NamedColumns
 
 _UNLIKELY, _ABSENT = 0.1, 0.02
 """A row has no counterpart among rows where the other arm is predicted, and seen, so much more rarely than overall."""
-_LEAST_UNEXPLAINED_SHARE = 0.01
+LEAST_UNEXPLAINED_SHARE = 0.01
+FIXED_SHARE = 0.25
+"""Groups within which less of the treatment's variance lies were, for the most part, assigned whole."""
+_EXPECTED_ROWS = 10
+"""An arm that is absent from a stratum in which so many of its rows were due is not absent by chance."""
 _WARNED_SHARE, _REFUSED_SHARE = 0.05, 0.25
 _WARNED_GAP, _REFUSED_GAP, _GAP_ERRORS = 0.25, 0.5, 4
 """Standardised differences that are left after weighting, and the standard errors by which they must show."""
@@ -32,7 +36,7 @@ def require_overlap(possible: Mask) -> None:
 
 
 def require_unexplained(values: Floats, expected: Floats, name: str = "w") -> None:
-    if (values - expected).var() <= _LEAST_UNEXPLAINED_SHARE * values.var():
+    if (values - expected).var() <= LEAST_UNEXPLAINED_SHARE * values.var():
         raise NotIdentifiedError(
             f"no overlap: X (or {name}_hat) predicts {name} all but perfectly, so no effect is identified"
         )
@@ -57,11 +61,11 @@ def require_variation(rows: Assignment, subset: Mask) -> None:
 
 
 def judge_overlap(
-    rows: Assignment, covariates: NamedColumns, target: str, alpha: Floats, subset: Mask | None = None
+    rows: Assignment, covariates: NamedColumns, target: str, alpha: Floats | None, subset: Mask | None = None
 ) -> float:
     """Refuse a target that the data cannot identify, and warn of one that they hardly can.
 
-    `alpha` are the Riesz weights in use. Returns the share of the target that has no counterpart.
+    `alpha` are the Riesz weights, if they are known yet. Returns the share of the target that has no counterpart.
     """
     if target == "overlap":
         return 0.0
@@ -69,7 +73,8 @@ def judge_overlap(
     if rows.known_propensity and not rows.dose:
         never, always = (rows.w_hat == 0) & (target != "treated"), (rows.w_hat == 1) & (target != "control")
         require_overlap(~(never | always) | (weight == 0))
-    lacks = missing_counterparts(rows)
+    by_strata = {one.name: _absent_from_strata(rows, one.codes) for one in rows.strata if not one.binned}
+    lacks = np.any([missing_counterparts(rows), *by_strata.values()], axis=0)
 
     def share_alone(of: str) -> float:
         members = weight * rows.share(of)
@@ -82,12 +87,19 @@ def judge_overlap(
         lack = (
             "lie where the treatment hardly varies" if rows.dose else f"have next to no similar row in {arm}"
         )
-        culprit = max(covariates(), key=lambda named: _association(named[1], lacks[0] * 1.0 - lacks[1]))[0]
+        culprit = next((name for name, found in by_strata.items() if 2 * found.sum() >= lacks.sum()), "")
+        culprit = culprit or repr(
+            max(covariates(), key=lambda named: _association(named[1], lacks[0] * 1.0 - lacks[1]))[0]
+        )
         finding = (
-            f"{share:.0%} of the {_TARGET_ROWS[target]} {lack}. The covariate most at fault is {culprit!r}"
+            f"{share:.0%} of the {_TARGET_ROWS[target]} {lack}. The covariate most at fault is {culprit}"
         )
         hopeless = share > _REFUSED_SHARE
-    elif not rows.dose and (worst := _worst_gap(rows, covariates, weight * alpha))[0] > _WARNED_GAP:
+    elif (
+        alpha is not None
+        and not rows.dose
+        and (worst := _worst_gap(rows, covariates, weight * alpha))[0] > _WARNED_GAP
+    ):
         finding = (
             f"after weighting, the arms still differ by {worst[0]:.2f} standard deviations in {worst[1]!r}"
         )
@@ -111,6 +123,20 @@ def missing_counterparts(rows: Assignment) -> Mask:
     return np.array([*map(_lacking, rows.arms, rows.propensities)])
 
 
+def _absent_from_strata(rows: Assignment, codes: Indices) -> Mask:
+    """As `missing_counterparts`. A small stratum may lack an arm by chance, unless strata mostly fix the treatment."""
+    sizes, absent = np.bincount(codes), []
+    for values in [rows.treatment] * 2 if rows.dose else rows.arms:
+        sums = np.bincount(codes, values)
+        squares = np.bincount(codes, (values - (sums / sizes)[codes]) ** 2)
+        fixed = squares.sum() < FIXED_SHARE * values.var() * (len(codes) - len(sizes))
+        empty = squares <= 1e-12 * values.var() if rows.dose else sums == 0
+        absent.append(
+            (empty & (fixed | (sizes * (0.5 if rows.dose else values.mean()) >= _EXPECTED_ROWS)))[codes]
+        )
+    return np.array([absent[0], absent[1] & (not rows.dose)])
+
+
 def _lacking(arm: Floats, chance: Floats) -> Mask:
     """The rows of other arms in the widest range of low propensities from which this arm is all but absent."""
     levels, level_of = np.unique(chance, return_inverse=True)
@@ -127,11 +153,15 @@ def _worst_gap(rows: Assignment, covariates: NamedColumns, signed: Floats) -> tu
     """The largest standardised difference between the weighted arms that is clearly more than chance."""
     treated = rows.treatment == 1
     signed = signed / np.where(treated, signed[treated].sum(), -signed[~treated].sum())
-    worst = (0.0, "")
+    gaps, count = [], 0
     for name, values in covariates():
+        count += 1
         gap, deviation = abs(signed @ values), values.std()
         if gap > _WARNED_GAP * deviation > 0:
             centre = np.abs(signed) @ values / np.abs(signed).sum()
-            if gap > _GAP_ERRORS * np.linalg.norm(np.bincount(rows.cluster, signed * (values - centre))):
-                worst = max(worst, (float(gap / deviation), name))
-    return worst
+            error = np.linalg.norm(np.bincount(rows.cluster, signed * (values - centre)))
+            gaps.append((float(gap / deviation), name, gap / (error or np.finfo(float).tiny)))
+    chance = max(
+        _GAP_ERRORS, _GAP_ERRORS / 2 + np.sqrt(2 * np.log(count + 1))
+    )  # the largest of many is large by chance
+    return max(((gap, name) for gap, name, errors in gaps if errors > chance), default=(0.0, ""))

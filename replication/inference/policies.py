@@ -34,12 +34,13 @@ class Rewards(NamedTuple):
     values: Floats
     alpha: Floats
     """The factor by which the row's residual enters each reward."""
+    inflation: Floats | float
 
     def gain(self, chosen: Indices | int, rival: int, weight: Floats, cluster: Indices | None) -> Moments:
         """Of the `chosen` actions over giving everyone the `rival`."""
         rows = np.arange(len(weight))
         totals, alpha = (weight * (part[rows, chosen] - part[:, rival]) for part in (self.values, self.alpha))
-        return Moments(totals, weight, alpha, cluster)
+        return Moments(totals, weight, alpha, cluster, self.inflation)
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +85,12 @@ def net_rewards(record: ScoreRecord, cost: Any, minimise: bool) -> Rewards:
         actions.append(contrast.assignment.names[1])
         alphas.append(contrast.assignment.arms[1] * record.alpha(arm, "all"))
     values = baseline[:, None] + np.column_stack([0 * baseline, *scores])
-    return Rewards(actions, sign * values - _costs(cost, actions, record.rows), np.column_stack(alphas))
+    return Rewards(
+        actions,
+        sign * values - _costs(cost, actions, record.rows),
+        np.column_stack(alphas),
+        record.first.scores("all").inflation,
+    )
 
 
 def _costs(cost: Any, actions: list[Any], rows: RowDesign) -> Floats:

@@ -43,6 +43,8 @@ class Scores(NamedTuple):
     effect: Floats
     alpha: Floats
     residual: Floats
+    inflation: Floats | float = 1.0
+    """What makes up, in a variance, for the part of each row's error that its strata absorbed."""
 
 
 @record("contrast")
@@ -55,6 +57,7 @@ class Contrast(NamedTuple):
     """With an instrument, the treatment as a second outcome. Effects are then ratios of the two."""
     learned: Sequence[Scores] = ()
     """For the targets whose α the estimator learned itself. The others' α are inverse propensities."""
+    learned_uptake: Sequence[Scores] = ()
     targets: Sequence[str] = tuple(TARGETS)
 
     def scores(self, target: str) -> Scores:
@@ -62,6 +65,12 @@ class Contrast(NamedTuple):
             return learned[0]
         rows, (_, effect, residual) = self.assignment, self.outcome
         return Scores(target, rows.share(target), effect, rows.alpha(target), residual)
+
+    def first_stage(self, target: str) -> Scores:
+        """Of the instrument's effect on the treatment, which has the α of its effect on the outcome."""
+        assert self.uptake is not None
+        plain = self.scores(target)._replace(effect=self.uptake.effect, residual=self.uptake.residual)
+        return next((scores for scores in self.learned_uptake if scores.target == target), plain)
 
 
 class Predictions(NamedTuple):

@@ -31,6 +31,10 @@ def refit(model: Any, record: ScoreRecord, without: list[Hashable], y: Floats | 
         "sample_weight": None if np.ptp(rows.weight) == 0 else record.rows.weight[used],
         "clusters": rows.groups,
     }
+    if stated := [one.codes for one in rows.strata if one.stated]:
+        arguments["strata"] = np.column_stack(stated)
+    if record.rows.controls is not None:
+        arguments["controls"] = record.rows.controls[used]
     copy = clone(model)
     if not isinstance(model.random_state, int | np.integer):
         copy.set_params(random_state=record.seed % 2**32)

@@ -19,7 +19,7 @@ from replication.wording import significant
 def summarise(record: ScoreRecord, name: str) -> Summary:
     blocks = [f"{name} on {describe_rows(record.rows)}.", *_averages(record)]
     spread = [] if record.predictions is None else [_spread(record.held_out_effects())]
-    return Summary([*blocks, *spread, describe_assignment(record)])
+    return Summary([*blocks, *spread, describe_assignment(record), *describe_strata(record)])
 
 
 def describe_rows(rows: RowDesign) -> str:
@@ -56,6 +56,21 @@ def _spread(effects: pd.DataFrame) -> Table:
     ]
     cells = pd.DataFrame(lines, columns=["", "10%", "Median", "90%"])
     return Table("Predicted effects", {"": cells}, "Held out. Part of their spread is noise.")
+
+
+def describe_strata(record: ScoreRecord) -> list[str]:
+    rows = record.first.assignment
+    if not rows.strata:
+        return []
+    levels = "; ".join(f"{one.name} ({one.codes.max() + 1:,} levels)" for one in rows.strata)
+    lines = [f"Rows are compared within strata: {levels}."]
+    if rows.clustered and any(np.array_equal(one.codes, rows.cluster) for one in rows.strata):
+        lines[0] += " The clusters are those strata."
+    if not rows.dose and (idle := (rows.local_weight("all") == 0) @ rows.arms.sum(axis=0)):
+        lines[0] += (
+            f" {idle:,.0f} rows lie in strata with one arm only, so their effects rest on the outcome model."
+        )
+    return lines
 
 
 def describe_assignment(record: ScoreRecord) -> str:

@@ -20,11 +20,15 @@ class Moments(NamedTuple):
     """The factor by which the row's residual enters its total."""
     cluster: Indices | None
     """From 0 without gaps."""
+    inflation: Floats | float = 1.0
+    """As in `Scores`."""
 
     def within(self, weight: Floats | Mask | None) -> "Moments":
         if weight is None:
             return self
-        return Moments(self.totals * weight, self.masses * weight, self.alpha * weight, self.cluster)
+        return self._replace(
+            totals=self.totals * weight, masses=self.masses * weight, alpha=self.alpha * weight
+        )
 
 
 class Coefficients(NamedTuple):
@@ -39,19 +43,19 @@ def solve_average(moments: Moments) -> Estimate:
     return Estimate(float(values[0]), float(np.sqrt(covariance[0, 0])), df=float(df[0]))
 
 
-def solve_projection(moments: Moments, design: Floats) -> Coefficients:
-    """The β for which θ = design @ β leaves the moments orthogonal to the design."""
-    totals, masses, alpha, cluster = moments
-    information = design.T @ (design * masses[:, None])
-    loadings = np.linalg.solve(information, design.T).T.astype(np.float64)
+def solve_projection(moments: Moments, design: Floats, regressors: Floats | None = None) -> Coefficients:
+    """The β for which totals − regressors @ β is orthogonal to the design. By default they are masses times design."""
+    totals, masses, alpha, cluster, inflation = moments
+    regressors = design * masses[:, None] if regressors is None else regressors
+    loadings = np.linalg.solve(design.T @ regressors, design.T).T.astype(np.float64)
     values = totals @ loadings
-    residuals = totals - masses * (design @ values)
-    leverage = masses * (loadings * design).sum(axis=1)
+    residuals = (totals - regressors @ values) * inflation
+    leverage = (loadings * regressors).sum(axis=1)
     shifts = loadings * (residuals / (1 - leverage.clip(0, _MOST_LEVERAGE)))[:, None]
     counted = (totals != 0) | (masses != 0)
     if cluster is not None:
         shifts, counted = (
-            _cluster_shifts(loadings, design * masses[:, None], residuals, cluster),
+            _cluster_shifts(loadings, regressors, residuals, cluster),
             np.bincount(cluster, counted),
         )
     units = np.count_nonzero(counted)
@@ -62,7 +66,8 @@ def solve_projection(moments: Moments, design: Floats) -> Coefficients:
     df = [
         _degrees_of_freedom(loading * residuals, np.abs(loading * alpha), cluster) for loading in loadings.T
     ]
-    return Coefficients(values, shifts.T @ shifts * (units - 1) / units, np.array(df))
+    spare = np.maximum((np.array(df) + 1) / np.average(inflation**2 + 0 * alpha, weights=alpha**2) - 1, 1)
+    return Coefficients(values, shifts.T @ shifts * (units - 1) / units, spare)
 
 
 def _cluster_shifts(loadings: Floats, weighted: Floats, residuals: Floats, cluster: Indices) -> Floats:

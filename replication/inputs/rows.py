@@ -1,5 +1,6 @@
 """What comes with one value for each row of X: outcomes, weights, clusters, and the index that ties them."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,31 @@ from numpy.typing import NDArray
 from replication.arrays import Floats, Indices, Mask
 from replication.inputs.columns import NUMBERS, as_doubles, as_numbers, from_arrow, is_arrow, kind_of, plain
 from replication.stored.records import record
+
+MOST_FURTHER_LEVELS = 5_000
+"""In all sets of strata but the one with the most."""
+
+
+@record("strata")
+class Strata(NamedTuple):
+    """One division of the rows into groups that each have an effect of their own."""
+
+    name: str
+    """As a message would call it."""
+    codes: Indices
+    binned: bool = False
+    """Whether the groups are mere bins of an ordered covariate."""
+    stated: bool = False
+    """Whether the user gave them."""
+
+    def among(self, kept: Mask) -> "Strata":
+        return self._replace(codes=pd.factorize(self.codes[kept])[0])
+
+    def spread(self, kept: Mask) -> "Strata":
+        """Undoes `among`. The other rows join the first level."""
+        codes = np.zeros(len(kept), np.intp)
+        codes[kept] = self.codes
+        return self._replace(codes=codes)
 
 
 @record("rows")
@@ -22,6 +48,9 @@ class RowDesign(NamedTuple):
     clustered: bool
     labels: NDArray[Any] | None
     """The index that the pandas inputs share, if there are any."""
+    strata: Sequence[Strata] = ()
+    controls: Floats | None = None
+    """Rows by columns of mean zero and variance one."""
 
     @property
     def used(self) -> Mask:
@@ -35,7 +64,16 @@ class RowDesign(NamedTuple):
     def among(self, kept: Mask) -> "RowDesign":
         """With the other rows' weights set to zero."""
         rows = read_rows(len(kept), self.weight * kept, self.units if self.clustered else None, None)
-        return rows._replace(labels=self.labels)
+        return self._replace(weight=rows.weight, units=rows.units)
+
+    def compressed(self) -> "RowDesign":
+        """The used rows alone."""
+        used, weight = self.used, self.weight[self.used]
+        strata, controls = (
+            [one.among(used) for one in self.strata],
+            None if self.controls is None else self.controls[used],
+        )
+        return RowDesign(weight / weight.mean(), self.units[used], self.clustered, None, strata, controls)
 
     def spread(self, values: Floats) -> Floats:
         """Values of the used rows, in their places among all. The others get NaN."""

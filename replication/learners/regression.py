@@ -1,4 +1,4 @@
-"""Ridge regressions and logits, and their refits without each fold. Matrices are terms by rows."""
+"""Ridge regressions and logits. Matrices are terms by rows."""
 
 from typing import Any, NamedTuple
 
@@ -118,17 +118,21 @@ def whiten(matrix: Floats, information: Floats) -> Floats:
     return whitened
 
 
-def group_precision(
-    group: Floats, chosen: Floats, solution: Solution, cluster: Indices | None
-) -> Floats | None:
-    """The prior precisions of many small terms, by the method of moments. None if they seem to add nothing.
+def group_precisions(
+    groups: list[Floats], chosen: Floats, solution: Solution, cluster: Indices | None
+) -> list[Floats | None]:
+    """The prior precisions of each group's many small terms, by the method of moments. None if it seems to add nothing.
 
     `solution` is the fit of the `chosen` terms.
     """
-    whitened, known = whiten(group, solution.information), whiten(chosen, solution.information)
+    known = whiten(chosen, solution.information)
     products = known @ known.T
-    products += np.diag(1e-8 * products.diagonal() + 1e-8)
-    whitened -= np.linalg.solve(products, known @ whitened.T).T @ known
+    inverse = np.linalg.inv(products + np.diag(1e-8 * products.diagonal() + 1e-8))
+    whitened = (whiten(group, solution.information) for group in groups)
+    return [_precision(terms - (terms @ known.T @ inverse) @ known, solution, cluster) for terms in whitened]
+
+
+def _precision(whitened: Floats, solution: Solution, cluster: Indices | None) -> Floats | None:
     ratios = noise_ratios(whitened, solution, cluster)
     whitened /= np.sqrt(ratios)[:, None]
     scores, information = (
@@ -139,45 +143,3 @@ def group_precision(
     size = np.linalg.norm(information)
     excess = scores @ scores - information.trace()
     return ratios * size * size / excess if excess > size > 1 else None
-
-
-def without_folds(
-    matrix: Floats, solution: Solution, precision: Floats, folds: Indices, count: int
-) -> Floats:
-    """Folds by terms: the coefficients without each fold. Exact for least squares, and one Newton step for a logit."""
-    parts = [
-        (matrix[:, rows], solution.information[rows], solution.residual[rows])
-        for rows in (folds == np.arange(count)[:, None])
-    ]
-    products = [gram(part, information) for part, information, _ in parts]
-    scores = [part @ (information * residual) for part, information, residual in parts]
-    whole = sum(products, np.diag(precision))
-    whole += np.diag(1e-10 * whole.diagonal())
-    score = sum(scores, -precision * solution.coefficients)
-    return solution.coefficients + np.array(
-        [
-            np.linalg.solve(whole - own, score - own_score)
-            for own, own_score in zip(products, scores, strict=True)
-        ]
-    )
-
-
-def random_effects(levels: Indices, folds: Indices, scores: Floats, masses: Floats) -> Floats:
-    """For each row, the shrunken Σ scores / Σ masses of its level's rows in other folds.
-
-    The shrinkage comes from products between folds, so what only a row or a cluster shares is taken for noise.
-    """
-    scale = np.abs(scores).max() or 1.0
-    cells = np.unique(levels.astype(np.int64) * (folds.max() + 1) + folds, return_inverse=True)[1]
-    scores = scores / scale
-    score, mass = (
-        np.bincount(levels, part)[levels] - np.bincount(cells, part)[cells] for part in (scores, masses)
-    )
-    if scores @ score <= 0:
-        return np.zeros(len(levels))
-    variance, noise = (scores @ score) / (masses @ mass), scores @ scores / masses.sum()
-    return (
-        scale
-        * score
-        / (mass + max(noise - variance * (masses @ masses) / masses.sum(), noise / 100) / variance)
-    )

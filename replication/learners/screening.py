@@ -3,10 +3,13 @@
 The rows are added up in a few bins of each class, so a look costs rows × classes × parents, whatever the knots.
 """
 
+from copy import copy
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
-from replication.arrays import Floats
+from replication.arrays import Floats, Indices
 from replication.learners.terms import (
     ABOVE,
     BELOW,
@@ -32,7 +35,8 @@ _BINS = len(_EDGES) + 1
 _KNOT_HANDICAP = 3.0
 """What the choice of a knot adds to a useless term's gain, in units of the error variance."""
 _NEGLIGIBLE = 1e-4
-_PAIR_BLOCK = 512
+_PAIR_BLOCK, _MOST_CURVED = 256, 40
+_ABOVE_KNOTS = np.tri(_BINS, _BINS - 1, -1).T
 
 
 class Screen:
@@ -52,8 +56,50 @@ class Screen:
         bins = np.empty((features.rows, lines), np.int32)
         for line, factor in enumerate(self.lines):
             bins[:, line] = line * _BINS + self._bin(line, factor.label)
-        ones, starts = np.ones(bins.size, np.float32), np.arange(features.rows + 1) * lines
-        self.membership = sparse.csc_array((ones, bins.ravel(), starts), (lines * _BINS, features.rows))
+        self.bins = bins
+
+    @cached_property
+    def membership(self) -> sparse.csc_array:
+        """Bins by rows."""
+        rows, lines = self.bins.shape
+        ones, starts = np.ones(self.bins.size, np.float32), np.arange(rows + 1) * lines
+        return sparse.csc_array((ones, self.bins.ravel(), starts), (lines * _BINS, rows))
+
+    @cached_property
+    def standard_columns(self) -> Floats:
+        centred = self.columns - self.columns.mean(axis=1, keepdims=True)
+        return centred / np.maximum(centred.std(axis=1, keepdims=True), _NEGLIGIBLE)
+
+    def extended(self, features: Features, further: list[Factor]) -> "Screen":
+        """With further main effects."""
+        whole, new, lines = copy(self), Screen(features, further), len(self.lines)
+        whole.features, whole.lines, whole.indicators = (
+            features,
+            self.lines + new.lines,
+            self.indicators + new.indicators,
+        )
+        whole.mains, whole.edges = whole.lines + whole.indicators, np.vstack([self.edges, new.edges])
+        whole.columns = np.vstack(
+            [
+                self.columns[:lines],
+                new.columns[: len(new.lines)],
+                self.columns[lines:],
+                new.columns[len(new.lines) :],
+            ]
+        )
+        whole.centres, whole.knots = (
+            np.hstack([self.centres, new.centres]),
+            np.hstack([self.knots, new.knots]),
+        )
+        whole.bins = np.hstack([self.bins, new.bins + lines * _BINS])
+        return whole
+
+    def among(self, rows: Indices, treatment: Floats) -> "Screen":
+        """For some of the rows, with the same bins."""
+        part = copy(self)
+        part.features = Features(self.features.scales, self.features.positions.take(rows, axis=1), treatment)
+        part.columns, part.bins = self.columns.take(rows, axis=1), self.bins[rows]
+        return part
 
     def _bin(self, line: int, label: int) -> Floats:
         table = self.features.scales.table(label)
@@ -87,15 +133,20 @@ class Screen:
         score, held = np.split(
             (self.membership @ both).astype(float).reshape(-1, _BINS, both.shape[1]), 2, axis=2
         )
-        steps = _gain(_tails(score), _tails(held) * (1 - _tails(held) / mass), mass) - _KNOT_HANDICAP
-        lines = [self._bends(scale, score, held) for scale in (NORMAL, DENSE) if smooth]
-        line_gains = np.max(
-            [steps.max(axis=1), *(np.maximum(line, hinged.max(axis=1)) for line, hinged in lines)], axis=0
+        above = _tails(held)
+        steps = _gain(_tails(score), above * (1 - above / mass), mass) - _KNOT_HANDICAP
+        line_gains = steps.max(axis=1)
+        # A class without a promising step has no promising bend either.
+        curved = np.sort(np.argsort(-line_gains.max(axis=1), kind="stable")[: _MOST_CURVED * smooth])
+        straight, hinged = self._bends(curved, score[curved], held[curved])
+        line_gains[curved] = np.maximum(
+            line_gains[curved], np.maximum(straight, hinged.max(axis=2)).max(axis=0)
         )
         gains = np.concatenate([line_gains, indicator_gains]) - _KNOT_HANDICAP * np.array(
             [*map(len, parents)]
         )
 
+        place_of = {main: place for place, main in enumerate(curved.tolist())}
         found: dict[tuple[Term, Factor], list[Term]] = {}
         for place in np.argsort(-gains, axis=None, kind="stable")[: most + len(skipped)]:
             main, parent = divmod(int(place), len(parents))
@@ -108,10 +159,8 @@ class Screen:
             if factor.shape == LINEAR:
                 edge = float(self.edges[main, steps[main, :, parent].argmax()])
                 factors = [Factor(factor.label, shape, POSITION, edge) for shape in (ABOVE, BELOW)]
-            if factor.shape == LINEAR and smooth:
-                scale, best = divmod(
-                    int(np.argmax([hinged[main, :, parent] for _, hinged in lines])), _BINS - 1
-                )
+            if main in place_of:
+                scale, best = divmod(int(hinged[:, place_of[main], :, parent].argmax()), _BINS - 1)
                 knot = float(self.knots[scale, main, best, 0])
                 bends = [Factor(factor.label, shape, scale, knot) for shape in (RISING, FALLING)]
                 factors = [
@@ -125,35 +174,37 @@ class Screen:
             ]
         return found
 
-    def _bends(self, scale: int, score: Floats, held: Floats) -> tuple[Floats, Floats]:
-        """The gain of a line, and that of a line with a bend at each knot."""
-        x, knot = self.centres[scale], self.knots[scale]
-        mass = np.maximum(held.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    def _bends(self, lines: Indices, score: Floats, held: Floats) -> tuple[Floats, Floats]:
+        """The gain of a line, and that of a line with a bend at each knot, on both scales."""
+        x, knot = self.centres[:, lines], self.knots[:, lines]
+        mass = np.maximum(held.sum(axis=-2, keepdims=True), np.finfo(float).tiny)
         first, second, line_score = held * x, held * (x * x), score * x
-        mean = first.sum(axis=1, keepdims=True) / mass
-        spread = np.maximum(second.sum(axis=1, keepdims=True) - mass * mean * mean, _NEGLIGIBLE * mass)
-        slope = line_score.sum(axis=1, keepdims=True) / spread
+        mean = first.sum(axis=-2, keepdims=True) / mass
+        spread = np.maximum(second.sum(axis=-2, keepdims=True) - mass * mean * mean, _NEGLIGIBLE * mass)
+        slope = line_score.sum(axis=-2, keepdims=True) / spread
         first, second = _tails(first), _tails(second)
         hinge, hinge_by_x = first - knot * _tails(held), second - knot * first
         cross = hinge_by_x - mean * hinge
         hinge_spread = hinge_by_x - hinge * (knot + hinge / mass) - cross * cross / spread
         hinge_score = _tails(line_score) - knot * _tails(score) - cross * slope
         straight = slope * slope * spread
-        return straight[:, 0], straight + _gain(hinge_score, hinge_spread, mass) - _KNOT_HANDICAP
+        return straight[:, :, 0], straight + _gain(hinge_score, hinge_spread, mass) - _KNOT_HANDICAP
 
     def products(self, parent: Term, residual: Floats, weight: Floats, most: int) -> list[Term]:
         """The best products of two main effects and the parent. Neither factor need matter by itself."""
         score = (self.features.matrix([parent])[0] * weight * residual).astype(np.float32)
-        centred = self.columns - self.columns.mean(axis=1, keepdims=True)
-        centred /= np.maximum(centred.std(axis=1, keepdims=True), _NEGLIGIBLE)
-        ranked = []
+        centred = self.standard_columns
+        ranked: list[tuple[float, int, int]] = []
         for start in range(0, len(centred), _PAIR_BLOCK):
-            scores = np.triu(np.abs((centred[start : start + _PAIR_BLOCK] * score) @ centred[start:].T), 1)
-            for place in np.argpartition(-scores, min(most, scores.size - 1), axis=None)[:most]:
-                first, second = divmod(int(place), scores.shape[1])
-                ranked.append((-scores[first, second], start + first, start + second))
+            scores = np.abs((centred[start : start + _PAIR_BLOCK] * score) @ centred[start:].T)
+            np.fill_diagonal(scores, 0)
+            ranked += [
+                (-scores[first, second], start + first, start + second)
+                for first, second in enumerate(scores.argmax(axis=1).tolist())
+            ]
+        pairs = dict.fromkeys(tuple(sorted(pair)) for _, *pair in sorted(ranked)[: 2 * most])
         terms = []
-        for _, *pair in sorted(ranked)[:most]:
+        for pair in [*pairs][:most]:
             for scale in (NORMAL, DENSE):
                 one, other = (self._centred(self.mains[main], scale) for main in pair)
                 terms += [times(parent, one), times(parent, other), times(times(parent, one), other)]
@@ -188,7 +239,7 @@ def sharpened(features: Features, term: Term, partial_residual: Floats, weight: 
 
 def _tails(by_bin: Floats) -> Floats:
     """The sums over the bins above each knot."""
-    return np.tri(_BINS, _BINS - 1, -1).T @ by_bin
+    return _ABOVE_KNOTS @ by_bin
 
 
 def _gain(score: Floats, spread: Floats, mass: Floats) -> Floats:

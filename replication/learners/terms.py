@@ -17,6 +17,7 @@ lognormal scores with the long tail on either side, as earnings or sizes have.""
 LINEAR, RISING, FALLING, ABOVE, BELOW, EQUAL, UNEQUAL = range(7)
 """A factor's shape in the value x and the knot k: x − k, (x − k)₊, (k − x)₊, x > k, x ≤ k, x = k and x ≠ k."""
 _FEWEST_LEVEL_ROWS, _LEAST_LEVEL_SHARE = 5, 0.005
+_MOST_CACHED_CELLS = 1_000_000
 TREATMENT = -1
 """The label of a factor that is a function of the treatment."""
 
@@ -54,6 +55,12 @@ class Scales:
         self.training = training
         self._tables: dict[int, Floats] = {}
 
+    def extended(self, training: TrainingSet) -> "Scales":
+        """For the same rows with further classes."""
+        other = Scales(training)
+        other._tables = dict(self._tables)
+        return other
+
     def counts(self, label: int) -> Floats:
         """The training rows at each position, up to one past the last."""
         positions = self.training.positions[label]
@@ -85,6 +92,7 @@ class Features:
         self.rows = positions.shape[1]
         self.treatment = np.broadcast_to(treatment, self.rows)
         self._read: dict[tuple[int, int], Floats] = {}
+        self._factors: dict[Factor, Floats | Mask] = {}
 
     def values(self, label: int, scale: int) -> Floats:
         if label == TREATMENT:
@@ -107,13 +115,24 @@ class Features:
             return values - knot
         return np.maximum(values - knot if shape == RISING else knot - values, 0)
 
+    def _shared(self, factor: Factor) -> Floats | Mask:
+        """Many products have the same factors."""
+        if factor not in self._factors:
+            if len(self._factors) * self.rows > _MOST_CACHED_CELLS:
+                self._factors.clear()
+            self._factors[factor] = self.factor(factor)
+        return self._factors[factor]
+
     def matrix(self, terms: Sequence[Term]) -> Floats:
         """Terms by rows."""
         matrix = np.empty((len(terms), self.rows))
         for row, term in zip(matrix, terms, strict=True):
-            row[:] = self.factor(term[0]) if term else 1
-            for factor in term[1:]:
-                row *= self.factor(factor)
+            if len(term) < 2:
+                row[:] = self.factor(term[0]) if term else 1
+            else:
+                np.multiply(self._shared(term[0]), self._shared(term[1]), out=row)
+                for factor in term[2:]:
+                    row *= self._shared(factor)
         return matrix
 
 
@@ -122,10 +141,10 @@ def is_common(counts: Floats) -> Mask:
     return counts >= max(_FEWEST_LEVEL_ROWS, _LEAST_LEVEL_SHARE * counts.sum())
 
 
-def main_effects(scales: Scales) -> list[Factor]:
+def main_effects(scales: Scales, first: int = 0) -> list[Factor]:
     """A line for each class of three or more values, and indicators for the others, their levels and their gaps."""
     factors = []
-    for label in range(scales.training.classes):
+    for label in range(first, scales.training.classes):
         counts = scales.counts(label)
         held = np.flatnonzero(counts[1:]) + 1
         if label in scales.training.categories:

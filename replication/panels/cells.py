@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from replication.arrays import Floats, Indices, Mask
+from replication.compiled.threads import Workers
 from replication.engine.training import TrainingSet
 from replication.errors import NotIdentifiedError
 from replication.inference.assignment import Assignment, assigned, truncation_for
@@ -135,7 +136,9 @@ def _learn(cohort: Cohort) -> tuple[Floats, Floats]:
     change = (after - after[:, ~cohort.treated].mean(axis=1, keepdims=True)).mean(axis=0)
     for arm in (cohort.treated, ~cohort.treated):  # units that are seen only before
         change[arm] = change[arm].filled(change[arm].mean())
-    found = learn_nuisances(cohort.training, change.filled(), cohort.treated.astype(float), None, None)
+    found = learn_nuisances(
+        cohort.training, change.filled(), cohort.treated.astype(float), None, Workers(1), forest=False
+    )
     return found.y_hat - found.effect * found.w_hat, found.w_hat
 
 

@@ -71,7 +71,7 @@ def balance(model: Any, ax: Axes | None = None, *, top: int = 15, target: str | 
 
 
 def importance(model: Any, ax: Axes | None = None, *, top: int = 15) -> Axes:
-    """The split classes on which a forest splits most.
+    """The split classes that matter most, by the model's `importance`.
 
     Parameters
     ----------
@@ -80,9 +80,13 @@ def importance(model: Any, ax: Axes | None = None, *, top: int = 15) -> Axes:
     top : int
         The number of classes.
     """
-    shares = getattr(model, "forest_", model).importance().nlargest(whole_number(top, "top", 1))
+    shares = model.importance().nlargest(whole_number(top, "top", 1))
     ax = given_or_new(ax, 1.2 + 0.22 * len(shares))
     ax.barh(range(len(shares)), shares, color=BLUE)
     name_rows(ax, shares.index)
-    ax.set_xlabel("Share of the splits near the root")
+    ax.set_xlabel(
+        "Share of the rise in held-out loss"
+        if hasattr(model, "parts_")
+        else "Share of the splits near the root"
+    )
     return ax

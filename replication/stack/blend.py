@@ -1,19 +1,19 @@
 """The weights of the stack's parts, from the held-out loss Σ(ỹ − τ·w̃)² of Nie and Wager (2021)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 
 from replication.arrays import Floats
-from replication.inference.record import Contrast
+from replication.inputs.rows import RowDesign
 from replication.stored.records import record
 
-PRIOR_WEIGHTS = np.array([0.7, 0.2, 0.0, 0.1])
-"""Of the regressions and then the forest. Small samples say little about the weights, which then stay near these."""
-_PRIOR_DEVIATION = 0.15
-_EVIDENCE = 2.0
-"""The t statistic of the parts' heterogeneity below which none is reported."""
+_PRIOR_DEVIATION, _FREE_DEVIATION = 0.35, 1.0
+"""Of a weight before the held-out loss is seen, and of a free part's contribution as a share of the others'."""
+_EVIDENCE = 1.2
+"""The t statistic of the parts' heterogeneity below which none is reported. Without any, cross-fitting pulls it to
+about −1, and it passes this in one sample of fifteen."""
 
 
 @record("blend")
@@ -25,36 +25,40 @@ class Blend(NamedTuple):
     weights: Floats
     losses: Floats
     """Of each part and then of the blend, as shares of a constant effect's."""
+    doubts: Floats | None = None
+    """Rows that, times the parts' departures, give independent errors that are due to the weights."""
 
     def __call__(self, parts: Floats) -> Floats:
         return self.level + (self.weights[:, None] * (parts - self.means[:, None])).sum(axis=0)
 
 
-def fit_blend(contrast: Contrast, held_out: Floats) -> Blend:
-    """`held_out` are the parts' effects for the rows."""
-    rows, outcome = contrast[:2]
-    w = rows.centred
-    y = outcome.residual + outcome.effect * w
-    masses = rows.weight * w**2
-    level, means = (
-        (rows.weight * w * y).sum() / masses.sum(),
-        (held_out * masses).sum(axis=1) / masses.sum(),
-    )
-    root = np.sqrt(rows.weight)
+def fit_blend(rows: RowDesign, y: Floats, w: Floats, held_out: Floats, prior: Floats, level: float) -> Blend:
+    """`y` and `w` are centred. A part whose `prior` weight is NaN is no effect itself, and may get any weight."""
+    root, free, expected = np.sqrt(rows.weight), np.isnan(prior), np.nan_to_num(prior)
+    masses = (root * w / np.abs(w).max()) ** 2
+    means = held_out @ masses / masses.sum()
     errors, departures = root * (y - level * w), (held_out - means[:, None]) * (root * w)
-    scale = np.abs(errors).max()
-    if scale == 0:
-        return Blend(float(level), means, 0 * PRIOR_WEIGHTS, np.ones(len(means) + 1))
+    if (scale := np.abs(errors).max()) == 0:
+        return Blend(level, means, 0 * expected, np.ones(len(means) + 1))
     errors, departures = errors / scale, departures / scale
 
-    expected = PRIOR_WEIGHTS @ departures
-    left = errors - expected
-    spread = np.linalg.norm(np.bincount(rows.cluster, expected * left))
-    statistic = expected @ errors / spread if spread else 0.0
-    weights = 0 * PRIOR_WEIGHTS
-    if statistic > _EVIDENCE:
-        prior = spread / np.linalg.norm(expected) / _PRIOR_DEVIATION
-        design = np.vstack([departures.T, prior * np.eye(len(means))])
-        weights = nnls(design, np.r_[errors, prior * PRIOR_WEIGHTS])[0] * (1 - (_EVIDENCE / statistic) ** 4)
+    guess, weights, doubts = expected @ departures, 0 * expected, None
+    if spread := np.linalg.norm(np.bincount(rows.units, guess * (errors - guess))):
+        lengths, noise = np.linalg.norm(departures, axis=1), spread / np.linalg.norm(guess)
+        firmness = noise * np.where(
+            free, np.maximum(lengths / np.linalg.norm(guess), 1e-9) / _FREE_DEVIATION, 1 / _PRIOR_DEVIATION
+        )
+        root_precision: Any = np.linalg.qr(
+            np.column_stack(
+                [np.vstack([departures.T, np.diag(firmness)]), np.r_[errors, firmness * expected]]
+            ),
+            mode="r",
+        )[:-1]
+        doubts = noise * np.linalg.inv(root_precision[:, :-1]).T
+        if (statistic := guess @ errors / spread) > _EVIDENCE:
+            solved = lsq_linear(
+                root_precision[:, :-1], root_precision[:, -1], (np.where(free, -np.inf, 0), np.inf), "bvls"
+            )
+            weights = solved.x * (1 - (_EVIDENCE / statistic) ** 6)
     losses = ((errors - np.vstack([departures, weights @ departures])) ** 2).sum(axis=1) / (errors @ errors)
-    return Blend(float(level), means, weights, losses)
+    return Blend(level, means, weights, losses, doubts)

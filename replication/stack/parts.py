@@ -1,50 +1,77 @@
-"""The stack's regressions. Each is fitted several times, without one fold of the rows or clusters each time."""
+"""The stack's parts. The first are the outcome's own learners; the others learn the effect from what those leave."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from replication.arrays import Floats, Mask
-from replication.compiled.threads import Workers, one_blas_thread
-from replication.engine.training import TrainingSet
-from replication.learners.effects import OutcomeModel, fit_outcome_model
-from replication.learners.learner import Learner, deal_folds
-from replication.learners.selection import Style
-from replication.learners.terms import Term
+from replication.arrays import Floats
+from replication.compiled.threads import Workers
+from replication.engine.routing import Positions
+from replication.learners.effects import Nuisances
+from replication.learners.ensemble import LEARNERS, CrossFit, cross_fit, weighted_fits
+from replication.learners.kernel import kernel
+from replication.learners.outcome import Outcome, OutcomeModel
+from replication.learners.problem import DOSE, Learner, Model, Problem
+from replication.learners.terms import Scales
+from replication.stored.records import record
 from replication.streams import Stream
 
-STYLES = {"splines": Style(0.7), "step functions": Style(0.5, smooth=False), "ridge": Style(np.inf)}
-"""Terms cost less than in a single regression, because false ones differ from fit to fit and average out."""
-FOLDS = 5
-_MOST_REPEATS, _REPEATED_CELLS = 3, 150_000
+EFFECT_LEARNERS: Mapping[str, Learner] = {"effect splines": LEARNERS["splines"], "kernel": kernel}
+"""They regress the centred outcome on the centred treatment (Nie and Wager 2021), which withstands poor overlap."""
+PROGNOSIS = "predicted outcome"
+_FURTHER_NETWORKS = 2
 
 
-class Members(NamedTuple):
-    models: list[list[OutcomeModel]]
-    """For each fold of each repeat, a model of each style."""
+@record("prognosis")
+class Prognosis(NamedTuple):
+    """An effect that equals the predicted outcome. With its weight, it stands for effects that are proportional."""
+
+    model: Model
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def predict(self, scales: Scales, positions: Positions, treatments: list[float]) -> Floats:
+        return np.outer(treatments, self.model.predict(scales, positions, treatments).mean(axis=0))
+
+
+class Part(NamedTuple):
+    models: list[OutcomeModel]
+    """One without each fold."""
     held_out: Floats
-    """Styles by training rows: the effects of the models that did not see the row."""
 
 
-def fit_members(
-    training: TrainingSet, y: Floats, w: Floats, confounders: list[Term], workers: Workers
-) -> Members:
-    generator = Stream.STACK.generator(training.seed)
-    cells = int(training.rows.used.sum()) * max(training.classes, 25)
-    repeats = int(np.clip(round(_REPEATED_CELLS / cells / 2), 1, _MOST_REPEATS))
-    splits = [deal_folds(training.rows.units, w, FOLDS, generator) for _ in range(repeats)]
-    masks = [folds == fold for folds in splits for fold in range(FOLDS)]
-    tasks = list(zip(masks, generator.spawn(len(masks)), strict=True))
+def fit_parts(
+    learned: Nuisances, outcome: Outcome, y: Floats, w: Floats, workers: Workers
+) -> dict[str, Part]:
+    """`y` and `w` are the outcome and the treatment, centred."""
+    treatment, generator = learned.treatment, Stream.STACK.generator(learned.training.seed)
+    folds, fits = treatment.folds, dict(outcome.parts)
+    further = [
+        cross_fit(LEARNERS["network"], outcome.problem, folds, generator, workers)
+        for _ in range(_FURTHER_NETWORKS)
+    ]
+    fits["network"] = weighted_fits(
+        [fits["network"], *further], np.full(len(further) + 1, 1 / (len(further) + 1))
+    )
+    parts = {name: _part(fit, treatment.unit, treatment.arms != DOSE) for name, fit in fits.items()}
+    unit = float(np.abs(w).max() * (w / np.abs(w).max())[learned.training.rows.used].std())
+    for name, learner in EFFECT_LEARNERS.items():
+        parts[name] = _part(
+            cross_fit(learner, Problem(treatment.inputs, y, w / unit, DOSE), folds, generator, workers),
+            unit,
+            False,
+        )
+    whole = weighted_fits([*outcome.parts.values()], outcome.weights)
+    return parts | {
+        PROGNOSIS: Part(
+            [OutcomeModel(Prognosis(model), 0.0, 1.0, False) for model in whole.models],
+            whole.held_out.mean(axis=0),
+        )
+    }
 
-    def fit(task: tuple[Mask, np.random.Generator]) -> tuple[list[OutcomeModel], Floats]:
-        part, queries = learner.without(*task), training.positions.compress(task[0], axis=1)
-        models = [fit_outcome_model(part, y, w, confounders, style) for style in STYLES.values()]
-        return models, np.array([model.baseline_and_effect(learner.scales, queries)[1] for model in models])
 
-    with one_blas_thread():
-        learner = Learner(training, w)
-        fits = workers.map(fit, tasks, "Fitting regressions")
-    held_out = np.zeros((len(STYLES), len(y)))
-    for rows, (_, effects) in zip(masks, fits, strict=True):
-        held_out[:, rows] += effects / repeats
-    return Members([models for models, _ in fits], held_out)
+def _part(fit: CrossFit, unit: float, two_valued: bool) -> Part:
+    return Part(
+        [OutcomeModel(model, 0.0, unit, two_valued) for model in fit.models],
+        (fit.held_out[1] - fit.held_out[0]) / unit,
+    )

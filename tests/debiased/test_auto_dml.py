@@ -54,8 +54,10 @@ def test_equals_a_plain_version_on_the_same_folds(estimand):
         (m[1] - m[0] + correction, np.ones(600)) if estimand == "ate" else (w * (y - m[0]) - correction, w)
     )
     estimate = score.mean() / weight.mean()
-    left_out = np.array([score[clusters != one].sum() / weight[clusters != one].sum() for one in range(150)])
+    net = model.score_record().first.scores({"ate": "all", "atet": "treated"}[estimand])
     assert model.estimate_ == pytest.approx(estimate, rel=1e-10)
+    score = net.share * net.effect + net.alpha * net.residual  # net of what α balances
+    left_out = np.array([score[clusters != one].sum() / weight[clusters != one].sum() for one in range(150)])
     assert model.se_**2 == pytest.approx(((left_out - estimate) ** 2).sum() * 149 / 150, rel=1e-8)
 
 

@@ -69,7 +69,12 @@ def test_groups_subsets_and_projections_find_the_truth_and_agree(kind):
     assert (subset.estimate, subset.se) == pytest.approx(
         table.loc["north", ["estimate", "se"]].tolist(), rel=0.01
     )
-    assert projection["estimate"].iloc[0] == pytest.approx(subset.estimate)
+    if (
+        model.score_record().first.assignment.small_strata
+    ):  # a subset then compares only its own rows within them
+        assert near(projection, [1.5, -2, -2])
+    else:
+        assert projection["estimate"].iloc[0] == pytest.approx(subset.estimate)
     assert "north" in groups.to_latex() and "Std. error" in model.summary()._repr_html_()
 
 
@@ -235,7 +240,7 @@ REFUSED = {
     "cost names 'cash'": lambda forest: forest.rewards({"cash": 1}),
     "needs by": lambda _: fitted("ate").group_effects(),
     "needs an instrument": lambda _: AutoDML(estimand="late").fit(X, NOISE, W),
-    "at least 6 values": lambda _: AutoDML(estimand="derivative").fit(X, NOISE, W),
+    "at least 3 values": lambda _: AutoDML(estimand="derivative").fit(X, NOISE, W),
     "limit is 20": lambda _: MultiArmForest().fit(X, NOISE, DOSE),
     "add up to one": lambda _: fit("arms", w_hat=dict.fromkeys(ARM, 0.5)),
 }

@@ -1,0 +1,112 @@
+"""A fitted stack: its parts' models, their blend, and the standard errors of its effects."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from replication.arrays import Floats, Indices
+from replication.compiled.threads import Workers, one_blas_thread
+from replication.engine.routing import Positions
+from replication.inference.estimate import Estimate
+from replication.learners.effects import Nuisances
+from replication.learners.outcome import Outcome, OutcomeModel
+from replication.learners.terms import Scales
+from replication.stack.blend import Blend, fit_blend
+from replication.stack.parts import PROGNOSIS, fit_parts
+from replication.stored.records import record
+
+FOREST = "forest"
+_PRIOR_WEIGHTS = {"effect splines": 0.12, "kernel": 0.22, FOREST: 0.06, PROGNOSIS: np.nan}
+"""The outcome's learners share the rest, by their held-out loss in the outcome, which is far less noisy."""
+ERROR_FACTORS = {"spread": 1.0, "disagreement": 0.5, "weights": 1.0}
+"""On the variances that make up a standard error. `benchmarks/calibration.py` finds them."""
+_TYPICAL_ROWS, _BLOCK_ROWS = 2_000, 32_768
+
+
+@record("stack")
+class FittedStack(NamedTuple):
+    models: list[list[OutcomeModel]]
+    """For each fold, those of all parts but the forest, which comes last."""
+    blend: Blend
+    held_out: Floats
+    parts: list[str]
+    gap_weights: Floats
+    spread_weights: Floats
+    """How much each part's distance from the blend, and its movement between folds, count in a standard error."""
+    least_error: float = 0.0
+    """What every standard error includes: that of the level, and the typical spread."""
+    held_out_errors: Floats | None = None
+    folds: Indices | None = None
+
+    def members(self, scales: Scales, positions: Positions) -> Floats:
+        """Effects by fold, part and row."""
+        return np.array([[model.effect(scales, positions) for model in fold] for fold in self.models])
+
+    def spread(self, members: Floats) -> Floats:
+        """How far the blend moves from one fold to another."""
+        blended = (members * self.spread_weights[:, None]).sum(axis=1)
+        return np.hypot.reduce(blended - blended.mean(axis=0)) / np.sqrt(len(blended) - 1)
+
+    def errors(self, parts: Floats, spread: Floats) -> Floats:
+        blend = self.blend
+        gaps = np.sqrt(self.gap_weights)[:, None] * (parts - blend(parts))
+        doubts = (
+            [] if blend.doubts is None else np.einsum("dp,pr->dr", blend.doubts, parts - blend.means[:, None])
+        )
+        return np.hypot(np.hypot.reduce([*gaps, *doubts, spread]), self.least_error)
+
+    def predict(self, scales: Scales, positions: Positions, forest: Floats, workers: Workers) -> Floats:
+        """The effects and their standard errors, given the `forest`'s effects."""
+
+        def predict_block(start: int) -> Floats:
+            members = self.members(scales, positions[:, start : start + _BLOCK_ROWS])
+            parts = np.vstack([members.mean(axis=0), forest[start : start + _BLOCK_ROWS]])
+            return np.array([self.blend(parts), self.errors(parts, self.spread(members))])
+
+        return np.hstack(workers.map(predict_block, range(0, len(forest), _BLOCK_ROWS), "Predicting"))
+
+
+def fit_stack(
+    learned: Nuisances,
+    outcome: Outcome,
+    y: Floats,
+    w: Floats,
+    forest: Floats,
+    level: Estimate,
+    workers: Workers,
+) -> FittedStack:
+    """`y` and `w` are centred, `forest` are out-of-bag effects, and `level` is the overlap-weighted average effect."""
+    rows, inputs = learned.training.rows, learned.treatment.inputs
+    with one_blas_thread():
+        parts = fit_parts(learned, outcome, y, w, workers)
+        names, held_out = [*parts, FOREST], np.array([*(part.held_out for part in parts.values()), forest])
+        shares = dict(
+            zip(outcome.parts, outcome.weights * (1 - np.nansum([*_PRIOR_WEIGHTS.values()])), strict=True)
+        )
+        prior = np.array([(shares | _PRIOR_WEIGHTS)[name] for name in names])
+        blend = fit_blend(rows, y, w, held_out, prior, level.estimate)
+    # What the weights leave of one goes to the prior, or a stack that finds nothing would claim to be sure of it.
+    effects = np.where(np.isnan(prior), 0, blend.weights)
+    rest = np.nan_to_num(prior) * max(1 - effects.sum() - (blend.weights != effects).any(), 0)
+    if blend.doubts is not None:
+        blend = blend._replace(doubts=np.sqrt(ERROR_FACTORS["weights"]) * blend.doubts)
+    models = [[*fold] for fold in zip(*(part.models for part in parts.values()), strict=True)]
+    gap_weights, spread_weights = (
+        ERROR_FACTORS["disagreement"] * (effects + rest),
+        np.sqrt(ERROR_FACTORS["spread"]) * blend.weights[:-1],
+    )
+    stack = FittedStack(
+        models,
+        blend,
+        blend(held_out),
+        names,
+        gap_weights,
+        spread_weights,
+        folds=learned.treatment.folds.astype(np.int8),
+    )
+    some = np.flatnonzero(rows.used)[:: rows.used.sum() // _TYPICAL_ROWS + 1]
+    typical = np.median(
+        stack.spread(stack.members(inputs.scales, inputs.training.positions.take(some, axis=1)))
+    )
+    stack = stack._replace(least_error=float(np.hypot(level.se, typical)))
+    return stack._replace(held_out_errors=stack.errors(held_out, np.full(len(y), typical)))
