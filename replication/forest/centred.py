@@ -145,14 +145,17 @@ def check_arms(
 ) -> None:
     """Refuse a treatment or an instrument whose low and high rows cannot be compared."""
     used = np.flatnonzero(training.rows.used)
-    low = assigned[used] < assigned[used].mean()
+    low, two_valued = assigned[used] < assigned[used].mean(), len(np.unique(assigned[used])) == 2
     if min(low.sum(), (~low).sum()) < 2 * plan.min_node_size:
+        sides = (
+            "in one arm and {:,} in the other" if two_valued else f"below the mean {role} and {{:,}} above it"
+        )
         raise NotIdentifiedError(
-            f"too few rows: {low.sum():,} have a low and {(~low).sum():,} a high {role}, and a split "
-            f"needs {2 * plan.min_node_size} of each (twice min_node_size)"
+            f"too few rows: {low.sum():,} {sides.format((~low).sum())}, and the forest needs "
+            f"{2 * plan.min_node_size} of each"
         )
     training.design(plan)
-    if len(np.unique(assigned[used])) == 2:
+    if two_valued:
         for group, positions in zip(groups, training.positions, strict=False):
             lower, higher = positions.take(used[low]), positions.take(used[~low])
             if lower.max() < higher.min() or higher.max() < lower.min():

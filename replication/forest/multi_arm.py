@@ -62,7 +62,8 @@ class MultiArmForest(TrainingReader, Analysis):
     Parameters
     ----------
     baseline : label, optional
-        By default an arm named like "control", "placebo" or "none", and otherwise the first in order.
+        By default the arm named like "Control group", "placebo", "none" or 0. If not exactly one is, a warning asks
+        for it, and the first in order stands in.
     n_estimators, max_features, min_node_size : optional
         As in `CausalForest`, for each arm's forest.
     n_jobs : int

@@ -66,7 +66,7 @@ def column_groups(column: pd.Series, used: Mask, count: int) -> pd.Categorical:
     names = labels.cat.categories
     if not 2 <= len(names) <= MOST_GROUPS:
         raise NotIdentifiedError(
-            f"by must make 2 to {MOST_GROUPS} groups, but {column.name!r} makes {len(names):,}"
+            f"there must be 2 to {MOST_GROUPS} groups, but {column.name!r} makes {len(names):,}"
         )
     codes = np.full(len(used), -1)
     codes[used] = labels.cat.codes

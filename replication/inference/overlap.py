@@ -30,15 +30,16 @@ _REMEDIES = {
 def require_overlap(possible: Mask) -> None:
     if not possible.all():
         raise NotIdentifiedError(
-            f"no overlap: given X, treatment is certain in {(~possible).sum():,} rows (see w_hat_)",
+            f"no overlap: the propensity makes treatment certain in {(~possible).sum():,} rows",
             "Leave them out, or use target='overlap'",
         )
 
 
 def require_unexplained(values: Floats, expected: Floats, name: str = "w") -> None:
     if (values - expected).var() <= LEAST_UNEXPLAINED_SHARE * values.var():
+        role = "instrument" if name == "z" else "treatment"
         raise NotIdentifiedError(
-            f"no overlap: X (or {name}_hat) predicts {name} all but perfectly, so no effect is identified"
+            f"no overlap: the covariates predict the {role} all but perfectly, so no effect is identified"
         )
 
 

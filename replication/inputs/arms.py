@@ -1,6 +1,8 @@
 """A treatment with several labelled arms, and propensities that a user supplies for them."""
 
-from collections.abc import Mapping
+import re
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,27 @@ from replication.inputs.rows import as_column
 from replication.inputs.treatment import read_expectation
 
 MOST_ARMS = 20
-_BASELINE_WORDS = ("control", "placebo", "none", "untreated", "baseline", "no", "false")
+_BASELINE = re.compile(
+    r"controls?|ctrl|comparison|placebo|sham|none|nothing|untreated|baseline|no|false|0( 0+)?|status quo"
+    r"|(no|not|non) (treatment|treated|intervention)|(usual|standard( of)?) care|(treatment|business) as usual"
+    r"|wait(ing)? ?list( control)?"
+)
+_FILLERS = ("the", "pure", "group", "arm", "condition")
+
+
+def named_like_baselines(names: Sequence[Any]) -> list[Any]:
+    """The arms called "Control group", "placebo" or 0, say. Failing those, the "non-smoker" beside "smoker"."""
+    words = {name: _telling_words(name) for name in names}
+    found = [name for name in names if _BASELINE.fullmatch(words[name])]
+    if found or len(names) != 2:
+        return found
+    negations = [re.compile(f"(no|not|non|un|without) ?{re.escape(text)}") for text in words.values()]
+    return [name for name in names if any(negation.fullmatch(words[name]) for negation in negations)]
+
+
+def _telling_words(name: Any) -> str:
+    unnumbered = re.sub(r"^\W*\d+[.:)\]_] ?(?=[^\W\d])", "", str(name).casefold())  # as in "1. Control"
+    return " ".join(word for word in re.findall(r"[^\W_]+", unnumbered) if word not in _FILLERS)
 
 
 def read_arms(values: Any, used: Mask, baseline: Any, name: str = "w") -> tuple[list[Any], Indices]:
@@ -27,7 +49,14 @@ def read_arms(values: Any, used: Mask, baseline: Any, name: str = "w") -> tuple[
             f"{name} has {len(names):,} arms, and the limit is {MOST_ARMS}. A dose needs a CausalForest"
         )
     if baseline is None:
-        baseline = next((arm for arm in names if str(arm).strip().lower() in _BASELINE_WORDS), names[0])
+        likely = named_like_baselines(names)
+        baseline = (likely or names)[0]
+        if len(likely) != 1:
+            warnings.warn(
+                f"it is not clear which of the arms {names} is the baseline, so effects are against {baseline!r}. "
+                "Name it with baseline=",
+                stacklevel=3,
+            )
     if np.ndim(baseline) or baseline not in names:
         raise ValueError(f"baseline must be one of the arms {names}, got {baseline!r}")
     names.insert(0, names.pop(names.index(baseline)))

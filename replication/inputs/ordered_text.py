@@ -1,4 +1,4 @@
-"""Text that has an order of its own: dates, and numbers with an open end such as "4+"."""
+"""Text that has an order of its own: dates, durations, and numbers with an open end such as "4+"."""
 
 import warnings
 
@@ -16,6 +16,10 @@ _DATE = (
 _FORMATS = ["ISO8601", "%d%b%Y", "%d%b%Y %H:%M:%S", "%d%b%y", "%d-%b-%y", "%d %b %y"]
 _FORMATS += [mark.join(parts) for mark in "/.-" for parts in (("%d", "%m", "%y"), ("%m", "%d", "%y"))]
 _HALF_A_CENTURY = pd.Timedelta(days=50 * 365)
+_DURATION = (
+    r"(?i)^(?P<minus>-)?(?:(?P<days>\d+) days?,? )?(?P<hours>\d+):(?P<minutes>[0-5]\d)"
+    r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?$"
+)
 _OPEN_ENDED = (
     r"^(?P<below><=?|≤|under |less than )?(?P<above>>=?|≥|over |more than )? *(?P<number>-?\d+(?:\.\d+)?)"
     r"(?P<less> or (?:less|fewer))?(?P<more> ?\+| (?:or|and) (?:more|over|older|above))?$"
@@ -23,10 +27,13 @@ _OPEN_ENDED = (
 
 
 def in_its_order(column: pd.Series) -> pd.Series:
-    """A column of text as dates or as an ordered category, if it is one, and otherwise as it is."""
+    """A column of text as dates, as seconds or as an ordered category, if it is one, and otherwise as it is."""
     places, distinct = pd.factorize(column.astype("str"))
     levels = pd.Series(distinct, name=column.name).str.strip()
-    ordered = _dates(levels) if mostly_matches(levels, _DATE) else _open_ended(levels)
+    if mostly_matches(levels, _DATE):
+        ordered = _dates(levels)
+    else:
+        ordered = _seconds(levels) if mostly_matches(levels, _DURATION) else _open_ended(levels)
     if ordered is None:
         return column
     return pd.Series(ordered.array.take(places, allow_fill=True), column.index, name=column.name)
@@ -60,6 +67,26 @@ def _dates(levels: pd.Series) -> pd.Series | None:
     if "%y" in form and dates.max() - dates.min() > _HALF_A_CENTURY:
         raise ValueError(f"column {levels.name!r} has dates without a century, such as {example!r}. {advice}")
     return dates
+
+
+def _seconds(levels: pd.Series) -> pd.Series:
+    parts, advice = levels.str.extract(_DURATION), "Write all its values like 33:30:00, or leave it out"
+    if (stray := parts["hours"].isna()).any():
+        raise ValueError(
+            f"column {levels.name!r} holds times such as {levels[~stray].iloc[0]!r}, but also "
+            f"{levels[stray].iloc[0]!r}. {advice}"
+        )
+    if 0 < (short := parts["seconds"].isna()).sum() < len(levels):
+        raise ValueError(
+            f"beside {levels[~short].iloc[0]!r} in column {levels.name!r}, {levels[short].iloc[0]!r} could start "
+            f"with hours or with minutes. {advice}"
+        )
+    days, hours, minutes, seconds = (
+        parts[name].str.replace(",", ".").astype("float64").fillna(0)
+        for name in ("days", "hours", "minutes", "seconds")
+    )
+    hours = hours.where(parts["half"].isna(), hours % 12 + 12 * (parts["half"].str.lower() == "p"))
+    return (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * np.where(parts["minus"].isna(), 1, -1)
 
 
 def _open_ended(levels: pd.Series) -> pd.Series | None:

@@ -19,6 +19,7 @@ from replication.inputs.columns import (
 )
 from replication.inputs.copies import copies_of
 from replication.inputs.covariates import read_covariates
+from replication.inputs.files.cells import IN_SECONDS
 from replication.inputs.missing_codes import describe_codes, suspected_codes
 from replication.inputs.ordered_text import in_its_order
 from replication.inputs.recodings import SortedTarget
@@ -75,6 +76,8 @@ def usable_columns(
         if problem and not problem.overruled:
             raise ValueError(f"column {name!r} {problem.description}, so it cannot be a covariate")
         kept[name] = column
+        if is_text(plain(given)) and column.dtype.kind == "f":
+            remarks.append(IN_SECONDS.format(name))
         if remark := f"{problem.description}, but was used as asked" if problem else _remark(column, numbers):
             remarks.append(f"Column {name!r} {remark}.")
     if not kept:

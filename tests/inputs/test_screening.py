@@ -165,3 +165,27 @@ def test_a_treatment_may_have_arms_or_doses_and_an_instrument():
     np.testing.assert_array_equal(sample.instrument, W)
     dosed = split_table(frame.assign(w=GROUP), ROLES, ["x"], (), False, binary=False)[0]
     np.testing.assert_array_equal(dosed.treatment, GROUP)
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["33:30:00", "9:00:05.5", "-0:10:00", None], [120_600, 32_405.5, -600, np.nan]),
+        (["100:00", "9:05", "09:06", "0:00"], [360_000, 32_700, 32_760, 0]),
+        (["12:15 AM", "12:15 pm", "1:00 PM", "9:00 a.m."], [900, 44_100, 46_800, 32_400]),
+        (
+            ["1 days 09:30:00", "0 days 10:00:00", "2 days, 0:00:00", "3:00:00"],
+            [120_600, 36_000, 172_800, 10_800],
+        ),
+    ],
+)
+def test_durations_in_text_become_seconds(cells, seconds):
+    found = usable_columns(pd.DataFrame({"wait": cells}), {}, False)
+    np.testing.assert_array_equal(found.covariates["wait"], seconds)
+    assert "read as seconds" in found.notes[0]
+
+
+@pytest.mark.parametrize(("odd", "message"), [("45:10", "hours or with minutes"), ("late", "also 'late'")])
+def test_doubtful_durations_are_named(odd, message):
+    with pytest.raises(ValueError, match=message):
+        usable_columns(pd.DataFrame({"wait": ["1:02:03", "2:00:00", odd]}), {}, False)
