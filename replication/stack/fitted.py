@@ -11,8 +11,9 @@ from replication.inference.estimate import Estimate
 from replication.learners.effects import Nuisances
 from replication.learners.outcome import Outcome, OutcomeModel
 from replication.learners.terms import Scales
+from replication.learners.treatment import Treatment
 from replication.stack.blend import Blend, fit_blend
-from replication.stack.parts import PROGNOSIS, fit_parts
+from replication.stack.parts import PROGNOSIS, Part, fit_parts
 from replication.stored.records import record
 
 FOREST = "forest"
@@ -76,14 +77,28 @@ def fit_stack(
     workers: Workers,
 ) -> FittedStack:
     """`y` and `w` are centred, `forest` are out-of-bag effects, and `level` is the overlap-weighted average effect."""
-    rows, inputs = learned.training.rows, learned.treatment.inputs
     with one_blas_thread():
         parts = fit_parts(learned, outcome, y, w, workers)
+    shares = dict(
+        zip(outcome.parts, outcome.weights * (1 - np.nansum([*_PRIOR_WEIGHTS.values()])), strict=True)
+    )
+    return stack_parts(learned.treatment, parts, shares | _PRIOR_WEIGHTS, y, w, forest, level)
+
+
+def stack_parts(
+    treatment: Treatment,
+    parts: dict[str, Part],
+    prior_weights: dict[str, float],
+    y: Floats,
+    w: Floats,
+    forest: Floats,
+    level: Estimate,
+) -> FittedStack:
+    """Blend any parts and a forest. The other arguments are those of `fit_stack`."""
+    rows, inputs = treatment.inputs.training.rows, treatment.inputs
+    with one_blas_thread():
         names, held_out = [*parts, FOREST], np.array([*(part.held_out for part in parts.values()), forest])
-        shares = dict(
-            zip(outcome.parts, outcome.weights * (1 - np.nansum([*_PRIOR_WEIGHTS.values()])), strict=True)
-        )
-        prior = np.array([(shares | _PRIOR_WEIGHTS)[name] for name in names])
+        prior = np.array([prior_weights[name] for name in names])
         blend = fit_blend(rows, y, w, held_out, prior, level.estimate)
     # What the weights leave of one goes to the prior, or a stack that finds nothing would claim to be sure of it.
     effects = np.where(np.isnan(prior), 0, blend.weights)
@@ -102,7 +117,7 @@ def fit_stack(
         names,
         gap_weights,
         spread_weights,
-        folds=learned.treatment.folds.astype(np.int8),
+        folds=treatment.folds.astype(np.int8),
     )
     some = np.flatnonzero(rows.used)[:: rows.used.sum() // _TYPICAL_ROWS + 1]
     typical = np.median(

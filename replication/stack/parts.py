@@ -53,10 +53,10 @@ def fit_parts(
     fits["network"] = weighted_fits(
         [fits["network"], *further], np.full(len(further) + 1, 1 / (len(further) + 1))
     )
-    parts = {name: _part(fit, treatment.unit, treatment.arms != DOSE) for name, fit in fits.items()}
+    parts = {name: as_part(fit, treatment.unit, treatment.arms != DOSE) for name, fit in fits.items()}
     unit = float(np.abs(w).max() * (w / np.abs(w).max())[learned.training.rows.used].std())
     for name, learner in EFFECT_LEARNERS.items():
-        parts[name] = _part(
+        parts[name] = as_part(
             cross_fit(learner, Problem(treatment.inputs, y, w / unit, DOSE), folds, generator, workers),
             unit,
             False,
@@ -70,7 +70,7 @@ def fit_parts(
     }
 
 
-def _part(fit: CrossFit, unit: float, two_valued: bool) -> Part:
+def as_part(fit: CrossFit, unit: float, two_valued: bool) -> Part:
     return Part(
         [OutcomeModel(model, 0.0, unit, two_valued) for model in fit.models],
         (fit.held_out[1] - fit.held_out[0]) / unit,
