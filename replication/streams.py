@@ -19,6 +19,7 @@ class Stream(IntEnum):
     SAMPLE = 8
     LEARNERS = 9
     IMPORTANCE = 10
+    INSTRUMENTS = 15
     PANEL_FOLDS = 20
     BANDS = 21
 

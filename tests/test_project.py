@@ -14,8 +14,9 @@ LAYERS = [
     "inference",
     "engine",
     "learners",
-    "forest",
     "stack",
+    "forest",
+    "stack.estimator",
     "rcompat",
     "debiased",
     "panels",
@@ -31,7 +32,7 @@ LAYERS = [
 def layer_of(module):
     """Its place in LAYERS, or -1 for a helper at the top of the package."""
     within = module.removeprefix("replication.") + "."
-    return next((place for place, layer in enumerate(LAYERS) if within.startswith(f"{layer}.")), -1)
+    return max((place for place, layer in enumerate(LAYERS) if within.startswith(f"{layer}.")), default=-1)
 
 
 def test_imports_point_only_to_earlier_layers():

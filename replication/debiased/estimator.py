@@ -1,6 +1,6 @@
 """Automatic debiased machine learning as an estimator."""
 
-from copy import copy
+from copy import copy, deepcopy
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -19,11 +19,14 @@ from replication.engine.training import Plan, TrainingSet
 from replication.forest.reader import TrainingReader
 from replication.inference.analysis import Analysis
 from replication.inference.estimate import Estimate
+from replication.inference.instrument_summary import instrument_blocks
+from replication.inference.instruments import warn_of_weakness
 from replication.inference.record import Contrast, ScoreRecord
-from replication.inference.summary import describe_assignment, describe_strata
+from replication.inference.summary import describe_strata
 from replication.inputs.covariates import Covariates
+from replication.inputs.instruments import read_instruments
 from replication.inputs.options import one_of, tree_count, whole_number
-from replication.inputs.sample import read_sample, refuse_copies
+from replication.inputs.sample import read_sample
 from replication.inputs.treatment import read_propensity, read_treatment
 from replication.learners.effects import named_scores
 from replication.rendering.summary import Summary
@@ -38,6 +41,7 @@ class DebiasedFit(NamedTuple):
     training: TrainingSet
     splits: list[Contrast]
     target: str
+    instruments: dict[str, Floats] | None = None
 
 
 def _reported(field: str) -> Any:
@@ -142,7 +146,7 @@ class AutoDML(TrainingReader, Analysis):
         y, w : one value for each row
             w is binary for the ATE and the ATET, a dose for the derivative, and either for the LATE.
         z : one value for each row
-            The LATE's binary instrument. A weak one is refused, as by `InstrumentalForest`.
+            The LATE's binary instrument. The interval is then Anderson and Rubin's, which holds if it is weak.
         w_hat, z_hat : number, or one for each row, optional
             The propensity of w or, for the LATE, of z, if it is known by design. α then starts from its inverses.
         sample_weight : one number for each row, optional
@@ -172,7 +176,7 @@ class AutoDML(TrainingReader, Analysis):
             z_hat=z_hat,
         )
         frame, used = covariates.as_frame(), rows.used
-        assigned = _assigned(estimand, covariates, w, z, used)
+        name, assigned = _assigned(estimand, covariates, w, z, used)
         if (z_hat if z is None else w_hat) is not None:
             raise ValueError(
                 "with an instrument, pass its propensity as z_hat, and no w_hat. Without one, pass no z_hat"
@@ -214,10 +218,11 @@ class AutoDML(TrainingReader, Analysis):
         contrasts = [
             stages.contrast(y[used], uptake, np.unique(split, return_inverse=True)[1]) for split in splits
         ]
-        self._fitted = DebiasedFit(whole, contrasts, target)
+        self._fitted = DebiasedFit(whole, contrasts, target, None if z is None else {name: assigned})
         self._report = report(
             self._record({None: contrasts}, target=target), estimand, frame, y[used], w[used], splits
         )
+        warn_of_weakness(self._report.effect)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -227,13 +232,14 @@ class AutoDML(TrainingReader, Analysis):
         check_is_fitted(self)
         if "_fitted" not in vars(self):
             raise ValueError("this estimator was stored without its covariates. Fit it again")
-        return self._record({None: self._fitted.splits}, target=self._fitted.target)
+        _, splits, target, instruments = self._fitted
+        return self._record({None: splits}, target=target, instruments=deepcopy(instruments))
 
     def average_effect(self, target: str | None = None, *, subset: Any = None) -> Estimate:
         """As in `CausalForest`. The estimand itself is the median over repeats, and all else uses their mean scores."""
         check_is_fitted(self)
         if subset is None and target in (None, "treated" if self._report.estimand == "atet" else "all"):
-            return Estimate(self.estimate_, self.se_, df=self.df_)
+            return self._report.effect
         return super().average_effect(target, subset=subset)
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
@@ -246,9 +252,8 @@ class AutoDML(TrainingReader, Analysis):
         if "_fitted" not in vars(self):
             return self._report.summary([])
         record = self.score_record()
-        return self._report.summary(
-            [describe_assignment(record)] * record.instrumented + describe_strata(record)
-        )
+        instrument = instrument_blocks(record, self._report.effect) if record.instrumented else []
+        return self._report.summary(describe_strata(record), instrument)
 
     def _plan(self, training: TrainingSet) -> Plan:
         """Breiman's forest, with leaves and draws that suit errors which are mostly noise."""
@@ -290,8 +295,8 @@ class AutoDML(TrainingReader, Analysis):
         return splits
 
 
-def _assigned(estimand: str, covariates: Covariates, w: Floats, z: Any, used: Mask) -> Floats:
-    """The variable that is as good as random given X."""
+def _assigned(estimand: str, covariates: Covariates, w: Floats, z: Any, used: Mask) -> tuple[str, Floats]:
+    """The variable that is as good as random given X, after its name."""
     if (z is None) == (estimand == "late"):
         raise ValueError("estimand='late' needs an instrument z, and no other estimand takes one")
     if estimand == "derivative" and (values := len(np.unique(w[used]))) < _FEWEST_DOSES:
@@ -299,7 +304,8 @@ def _assigned(estimand: str, covariates: Covariates, w: Floats, z: Any, used: Ma
             f"a derivative needs a dose of at least {_FEWEST_DOSES} values, but w has {values}. Use estimand='ate'"
         )
     if z is None:
-        return w
-    z = read_treatment(z, "z", used, binary=True)
-    refuse_copies(covariates, z, "instrument, which leaves no overlap")
-    return z
+        return "w", w
+    (name, z), *others = read_instruments(z, covariates, used).items()
+    if others:
+        raise ValueError("AutoDML takes one binary instrument as z. For several, use InstrumentalForest")
+    return name, read_treatment(z, "z", used, binary=True)

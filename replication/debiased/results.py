@@ -1,8 +1,8 @@
 """What `AutoDML` reports of its own estimand, beside the methods that every estimator has."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from replication.arrays import Floats
@@ -10,15 +10,15 @@ from replication.debiased.crossfit import Predictions
 from replication.debiased.dose import dose_steps
 from replication.debiased.representer import filled
 from replication.debiased.scores import score_table
-from replication.inference.averages import first_stage_moments, score_moments
+from replication.inference.averages import score_moments, solve_effect
 from replication.inference.balance import differences
 from replication.inference.estimate import Estimate
-from replication.inference.instruments import ratio_moments
+from replication.inference.instruments import LocalEffect, median_effect
 from replication.inference.overlap import judge_overlap
 from replication.inference.record import Contrast, ScoreRecord
 from replication.inference.tables import estimate_frame, estimate_table
-from replication.inference.variance import solve_average
 from replication.rendering.summary import Summary
+from replication.rendering.tables import Table
 from replication.stored.records import record
 from replication.wording import printable, significant
 
@@ -38,9 +38,21 @@ class Report(NamedTuple):
     n_clusters: int | None
     label: str = ""
     """What is estimated, if that depends on the dose."""
+    strength: float | None = None
+    correlation: float = 0.0
+    """Both as in `LocalEffect`."""
 
-    def summary(self, further: list[str]) -> Summary:
-        found, label = Estimate(self.estimate, self.se, df=self.df), self.label or LABELS[self.estimand]
+    @property
+    def effect(self) -> Estimate:
+        if self.strength is None:
+            return Estimate(self.estimate, self.se, df=self.df)
+        return LocalEffect(
+            self.estimate, self.se, df=self.df, strength=self.strength, correlation=self.correlation
+        )
+
+    def summary(self, further: list[str], instrument: Sequence[str | Table] = ()) -> Summary:
+        """The blocks on an `instrument` take the place of the estimate's own line and table."""
+        found, label = self.effect, self.label or LABELS[self.estimand]
         rows, dose = self.fold_table[self.fold_table["repeat"] == 1], self.estimand == "derivative"
         (lower, upper), gaps, overlap = found.conf_int(), self.balance.abs(), self.overlap
         treated = "" if dose else f", of which {rows['treatment'].sum():,} "
@@ -62,6 +74,8 @@ class Report(NamedTuple):
             f"Alpha runs from {significant(rows['alpha'].min(), 3)} to {significant(rows['alpha'].max(), 3)}.",
             *further,
         ]
+        if instrument:
+            return Summary([lines[1], *instrument, *lines[2:]])
         table = estimate_table(
             "Automatic debiased machine learning", estimate_frame({label: found}, "Estimand")
         )
@@ -85,29 +99,29 @@ def report(
         for repeat, (labels, split) in enumerate(zip(folds, record.contrasts[None], strict=True), start=1)
     ]
     effects = [_average(record._replace(contrasts={None: [split]})) for split in record.contrasts[None]]
-    estimates, errors, dfs = np.array([[effect.estimate, effect.se, effect.df] for effect in effects]).T
-    median, complete = float(np.median(estimates)), filled(frame)
+    found, complete = median_effect(effects), filled(frame)
     return Report(
         estimand,
-        median,
-        float(np.sqrt(np.median(errors**2 + (estimates - median) ** 2))),
-        float(np.median(dfs)),
+        found.estimate,
+        found.se,
+        found.df,
         pd.DataFrame(
-            {"estimate": estimates, "se": errors}, pd.RangeIndex(1, len(effects) + 1, name="repeat")
+            [[effect.estimate, effect.se] for effect in effects],
+            pd.RangeIndex(1, len(effects) + 1, name="repeat"),
+            ["estimate", "se"],
         ),
         pd.concat(tables),
         overlap,
         differences(complete.loc[:, complete.max() > complete.min()], rows, alpha),
         int(rows.cluster.max() + 1) if rows.clustered else None,
         dose_steps(w, 0.0).label if rows.dose else "",
+        *((found.strength, found.correlation) if isinstance(found, LocalEffect) else ()),
     )
 
 
 def _average(record: ScoreRecord) -> Estimate:
     moments = score_moments(record.first.assignment, [record.first.scores(record.target)])
-    if record.instrumented:
-        moments = ratio_moments(moments, first_stage_moments(record, record.target))
-    return solve_average(moments)
+    return solve_effect(record, moments, record.target)
 
 
 def _columns(split: Contrast, target: str, estimand: str, y: Floats, w: Floats) -> dict[str, Any]:

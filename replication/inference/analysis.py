@@ -13,6 +13,7 @@ from replication.inference.design import with_intercept
 from replication.inference.estimate import Estimate
 from replication.inference.grouping import named_columns, read_subset
 from replication.inference.guard import refuse_own_predictions
+from replication.inference.instruments import warn_of_weakness
 from replication.inference.placebo import PlaceboTest, placebo_test
 from replication.inference.record import ScoreRecord
 from replication.inference.sensitivity import Sensitivity, read_shares, sensitivity
@@ -52,7 +53,8 @@ class Analysis:
         -------
         Estimate
             With several arms, a DataFrame of each one's `estimate`, `se`, `lower`, `upper` and `p`. An arm that
-            alone is not identified is left out, with a warning.
+            alone is not identified is left out, with a warning. With an instrument, its `conf_int` inverts the
+            Anderson-Rubin test.
         """
         record = self.score_record()
         target, chosen = read_target(record, target), None
@@ -60,7 +62,10 @@ class Analysis:
             chosen = read_subset(subset, record.rows)
             refuse_own_predictions(record, chosen, "subset", "Call group_effects() without by")
         found = for_each_arm(record, lambda arm: averages.average(record, arm, target, chosen))
-        return found[None] if None in found else estimate_frame(found, "arm")
+        if None not in found:
+            return estimate_frame(found, "arm")
+        warn_of_weakness(found[None])
+        return found[None]
 
     def best_linear_projection(self, A: Any = None, target: str | None = None) -> pd.DataFrame:
         """Regress the effects on an intercept and some columns. With an instrument, the fit is among compliers.
@@ -165,9 +170,18 @@ class Analysis:
 
     def first_stage(self) -> Estimate:
         """The instrument's doubly robust average effect on the treatment: if both are binary, the compliers' share."""
+        record = self._instrumented_record("a first stage")
+        return solve_average(averages.first_stage_moments(record, record.target))
+
+    def reduced_form(self) -> Estimate:
+        """The instrument's doubly robust average effect on the outcome. The LATE is this over the first stage."""
+        record = self._instrumented_record("a reduced form")
+        return solve_average(averages.identified_moments(record, None, record.target))
+
+    def _instrumented_record(self, purpose: str) -> ScoreRecord:
         if not (record := self.score_record()).instrumented:
-            raise ValueError("a first stage needs an instrument")
-        return solve_average(averages.first_stage_moments(record, "all"))
+            raise ValueError(f"{purpose} needs an instrument")
+        return record
 
     def scores(self) -> Any:
         """Each training row's doubly robust score, whose conditional mean is τ(x). NaN in rows of weight zero.

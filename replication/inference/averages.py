@@ -16,7 +16,7 @@ from replication.inference.balancing import within_subset
 from replication.inference.design import unit_columns
 from replication.inference.estimate import Estimate
 from replication.inference.fixed_effects import FixedEffects
-from replication.inference.instruments import judge_weakest_direction, ratio_moments
+from replication.inference.instruments import WEAK, judge_weakest_direction, local_effect, ratio_moments
 from replication.inference.overlap import judge_overlap, require_variation
 from replication.inference.record import Contrast, ScoreRecord, Scores
 from replication.inference.variance import Moments, solve_average, solve_projection
@@ -37,7 +37,10 @@ def first_stage_moments(record: ScoreRecord, target: str, subset: Mask | None = 
 
 
 def identified_moments(record: ScoreRecord, arm: Any, target: str, subset: Mask | None = None) -> Moments:
-    """One effect's moments in a subset of the used rows, unless the data cannot identify it."""
+    """One effect's moments in a subset of the used rows, unless the data cannot identify it.
+
+    With an instrument, they are those of its own effect on the outcome.
+    """
     rows, splits = (
         record.contrasts[arm][0].assignment,
         [split.scores(target) for split in record.contrasts[arm]],
@@ -52,16 +55,29 @@ def identified_moments(record: ScoreRecord, arm: Any, target: str, subset: Mask 
         raise (
             error.within("with the instrument in the treatment's place,") if record.instrumented else error
         ) from None
-    moments = score_moments(rows, splits, subset)
-    if record.instrumented:
-        return ratio_moments(moments, first_stage_moments(record, target, subset))
-    return moments
+    return score_moments(rows, splits, subset)
+
+
+def _regression_moments(record: ScoreRecord, arm: Any, target: str) -> Moments:
+    moments = identified_moments(record, arm, target)
+    return ratio_moments(moments, first_stage_moments(record, target)) if record.instrumented else moments
+
+
+def solve_effect(record: ScoreRecord, moments: Moments, target: str, subset: Mask | None = None) -> Estimate:
+    """The average of these moments or, with an instrument, its ratio to the first stage."""
+    if not record.instrumented:
+        return solve_average(moments)
+    first = first_stage_moments(record, target, subset)
+    found = local_effect(moments, first)
+    if record.first.symmetric and found.strength >= WEAK:
+        return solve_average(moments._replace(masses=first.totals))
+    return found
 
 
 def average(record: ScoreRecord, arm: Any, target: str, subset: Mask | None = None) -> Estimate:
     if record.grf and subset is None:
         return grf.average(record.first, target)
-    return solve_average(identified_moments(record, arm, target, subset))
+    return solve_effect(record, identified_moments(record, arm, target, subset), target, subset)
 
 
 def row_scores(record: ScoreRecord, arm: Any) -> Floats:
@@ -78,7 +94,7 @@ def row_scores(record: ScoreRecord, arm: Any) -> Floats:
 def projection(record: ScoreRecord, arm: Any, design: pd.DataFrame, target: str) -> pd.DataFrame:
     if record.grf and target in ("all", "overlap"):
         return grf.projection(record.first, design, target)
-    moments = identified_moments(record, arm, target)
+    moments = _regression_moments(record, arm, target)
     if record.instrumented:
         judge_weakest_direction(first_stage_moments(record, target), design)
     return coefficient_table(record, arm, target, moments, design)
@@ -94,7 +110,7 @@ def calibration(record: ScoreRecord, arm: Any) -> pd.DataFrame:
     if testable.columns.empty:
         raise NotIdentifiedError("every predicted effect is zero, so there is nothing to calibrate")
     table = coefficient_table(
-        record, arm, "overlap", identified_moments(record, arm, "overlap"), testable, one_sided=True
+        record, arm, "overlap", _regression_moments(record, arm, "overlap"), testable, one_sided=True
     )
     return table.reindex(design.columns).fillna({"p": 1.0})
 

@@ -26,6 +26,10 @@ class Estimate:
     se: float
     df: float = field(default=math.inf, kw_only=True)
 
+    def t_statistic(self, null: float = 0.0) -> float:
+        """Of the test that the true value is `null`."""
+        return (self.estimate - null) / self.se if self.se else math.nan
+
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
         """The confidence interval, as its lower and its upper end."""
         upper = (1 + share(level, "level", 1 - 1e-12)) / 2

@@ -1,22 +1,25 @@
 """Average effects in groups of rows, and the test that they are equal."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from replication.arrays import Indices
+from replication.arrays import Indices, Mask
 from replication.errors import NotIdentifiedError
-from replication.inference.averages import for_each_arm, identified_moments
+from replication.inference.averages import first_stage_moments, for_each_arm, identified_moments
 from replication.inference.estimate import Estimate
 from replication.inference.grouping import MOST_GROUPS, column_groups, predicted_groups, profile, read_column
 from replication.inference.guard import refuse_own_predictions
+from replication.inference.instruments import WEAK, common_ratio_statistic, local_effect, strength
 from replication.inference.record import ScoreRecord
 from replication.inference.tables import estimate_frame, estimate_table, stacked, stated_p
-from replication.inference.variance import Coefficients, Moments, solve_projection
+from replication.inference.variance import Coefficients, Moments, solve_average, solve_projection
 from replication.inputs.options import whole_number
 from replication.rendering.summary import Summarised, Summary
 from replication.rendering.tables import MISSING_CELL, Table
@@ -36,7 +39,8 @@ class GroupEffects(Summarised):
     Attributes
     ----------
     table : DataFrame
-        Each group's `estimate`, `se`, 95% interval from `lower` to `upper`, `p` against zero, and `rows`.
+        Each group's `estimate`, `se`, 95% interval from `lower` to `upper`, `p` against zero, and `rows`. With an
+        instrument, the intervals are Anderson and Rubin's, and `F` is the strength of each group's first stage.
     p_value : float
         Of the test that all groups have the same effect. NaN if there are too few clusters for it.
     profile : DataFrame
@@ -59,6 +63,12 @@ class GroupEffects(Summarised):
         else:
             tests, profiles = stated_p(self.p_value), {"": self.profile}
         notes = f"Test of equal effects: {tests}."
+        if "F" in self.table:
+            notes += " Intervals and tests are Anderson and Rubin's."
+            if np.isinf(self.table["lower"]).any():
+                notes += " An interval is unbounded where the first stage may be zero."
+            elif (self.table["F"] < WEAK).any():
+                notes += f" Where F is below {WEAK}, the instrument is weak, and the estimate unreliable."
         if by == PREDICTED:
             notes += " Each row was ranked by a fit to other rows, and a quarter were only learned from."
         else:
@@ -120,20 +130,42 @@ def _solve_groups(
 ) -> tuple[pd.DataFrame, float]:
     """The table of effects and the p-value of their equality. `groups` are those of the used rows."""
     members = groups.codes[:, None] == np.arange(len(groups.categories))
-    totals, masses, alpha, inflation = sums = np.zeros((4, len(members)))
-    for name, subset in zip(groups.categories, members.T, strict=True):
-        try:
-            moments = identified_moments(record, arm, target, subset)
-        except NotIdentifiedError as error:
-            raise error.within(f"where {by} is {name}:") from None
-        sums += [*moments[:3], moments.inflation * subset]
-    found = solve_projection(Moments(totals, masses, alpha, moments.cluster, inflation), members * 1.0)
+    moments = _joined(partial(identified_moments, record, arm, target), groups, by)
+    dependent, further = _share_clusters(groups.codes, moments.cluster), {"rows": members.sum(axis=0)}
+    if record.instrumented:
+        first = _joined(partial(first_stage_moments, record, target), groups, by)
+        stages = [strength(solve_average(first.within(subset))) for subset in members.T]
+        if not record.first.symmetric or min(stages) < WEAK:
+            effects, p = _ratios(moments, first, members, dependent)
+            table = estimate_frame(dict(zip(groups.categories, effects, strict=True)), by)
+            return table.assign(**further, F=stages), p
+        moments = moments._replace(masses=first.totals)
+    found = solve_projection(moments, members * 1.0)
     estimates = {
         name: Estimate(found.values[place], math.sqrt(found.covariance[place, place]), df=found.df[place])
         for place, name in enumerate(groups.categories)
     }
-    table = estimate_frame(estimates, by).assign(rows=members.sum(axis=0))
-    return table, _equality(found, _share_clusters(groups.codes, moments.cluster))
+    return estimate_frame(estimates, by).assign(**further), _equality(found, dependent)
+
+
+def _joined(moments_of: Callable[[Mask], Moments], groups: pd.Categorical, by: Any) -> Moments:
+    """Each row's moments within its own group."""
+    totals, masses, alpha, inflation = sums = np.zeros((4, len(groups)))
+    for code, name in enumerate(groups.categories):
+        try:
+            moments = moments_of(subset := groups.codes == code)
+        except NotIdentifiedError as error:
+            raise error.within(f"where {by} is {name}:") from None
+        sums += [*moments[:3], moments.inflation * subset]
+    return Moments(totals, masses, alpha, moments.cluster, inflation)
+
+
+def _ratios(reduced: Moments, first: Moments, members: Mask, dependent: bool) -> tuple[list[Estimate], float]:
+    """The effects among each group's compliers, and a test of their equality that withstands weak first stages."""
+    effects: list[Estimate] = [local_effect(reduced.within(one), first.within(one)) for one in members.T]
+    values, errors, df = np.array([[effect.estimate, effect.se, effect.df] for effect in effects]).T
+    found = Coefficients(values, np.diag(errors.clip(max=1e150) ** 2), df)
+    return effects, _equality(found, dependent, common_ratio_statistic(reduced, first, members.astype(float)))
 
 
 def _share_clusters(codes: Any, cluster: Indices | None) -> bool:
@@ -142,12 +174,15 @@ def _share_clusters(codes: Any, cluster: Indices | None) -> bool:
     )
 
 
-def _equality(found: Coefficients, dependent: bool) -> float:
-    """Wald's test with small-sample degrees of freedom: Welch's, or Hotelling's if groups share clusters."""
+def _equality(found: Coefficients, dependent: bool, statistic: float | None = None) -> float:
+    """Wald's test, or that of another χ² `statistic`, with small-sample degrees of freedom: Welch's, or Hotelling's if
+    groups share clusters."""
     count = len(found.values)
-    differences = np.diff(np.eye(count), axis=0)
-    gaps, covariance = differences @ found.values, differences @ found.covariance @ differences.T
-    ratio = gaps @ np.linalg.lstsq(covariance, gaps)[0] / (count - 1)
+    if statistic is None:
+        differences = np.diff(np.eye(count), axis=0)
+        gaps, covariance = differences @ found.values, differences @ found.covariance @ differences.T
+        statistic = float(gaps @ np.linalg.lstsq(covariance, gaps)[0])
+    ratio = statistic / (count - 1)
     if dependent:
         typical = 1 / np.mean(1 / found.df)
         df = typical - count + 2

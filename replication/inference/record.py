@@ -28,6 +28,9 @@ class OutcomeFit(NamedTuple):
     residual: Floats
     """The outcome less the prediction at the row's own treatment."""
 
+    def observed(self, treatment: Floats) -> Floats:
+        return self.baseline + self.effect * treatment + self.residual
+
 
 def outcome_fit(used: Mask, y: Floats, w: Floats, baseline: Floats, effect: Floats) -> OutcomeFit:
     """From arrays over all training rows."""
@@ -59,6 +62,8 @@ class Contrast(NamedTuple):
     """For the targets whose α the estimator learned itself. The others' α are inverse propensities."""
     learned_uptake: Sequence[Scores] = ()
     targets: Sequence[str] = tuple(TARGETS)
+    symmetric: bool = False
+    """Whether a ratio keeps the symmetric interval that it had when it was stored, in format 3."""
 
     def scores(self, target: str) -> Scores:
         if learned := [scores for scores in self.learned if scores.target == target]:
@@ -103,6 +108,8 @@ class ScoreRecord(NamedTuple):
     """Whether grf's formulas apply."""
     encodings: Callable[[], dict[Any, list[Any]]] = dict
     """For each column of the `table`, those in its split class, and those that it absorbs or is absorbed by."""
+    instruments: dict[str, Floats] | None = None
+    """By name, in the used rows. If there are several, the contrasts hold their combination."""
 
     @property
     def first(self) -> Contrast:

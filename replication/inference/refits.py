@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from replication.arrays import Floats
-from replication.inference.record import OutcomeFit, ScoreRecord
+from replication.inference.record import ScoreRecord
 
 _KEPT_BITS = 40
 
@@ -44,7 +44,7 @@ def refit(model: Any, record: ScoreRecord, without: list[Hashable], y: Floats | 
     elif first.uptake is None:
         arguments |= {"w": rows.treatment, "w_hat": rows.w_hat if rows.known_propensity else None}
     else:
-        arguments |= {"w": _tidy(_observed(first.uptake, rows.treatment)), "z": rows.treatment}
+        arguments |= {"w": _tidy(first.uptake.observed(rows.treatment)), "z": rows.treatment}
         arguments["z_hat"] = rows.w_hat if rows.known_propensity else None
     return copy.fit(
         X if X.shape[1] else np.zeros((len(X), 1)), _outcome(record) if y is None else y, **arguments
@@ -60,14 +60,10 @@ def _arms(record: ScoreRecord) -> dict[str, Any]:
     return {"w": pd.Categorical.from_codes(arm, names), "w_hat": known}
 
 
-def _observed(fit: OutcomeFit, treatment: Floats) -> Floats:
-    return fit.baseline + fit.effect * treatment + fit.residual
-
-
 def _outcome(record: ScoreRecord) -> Floats:
     y = np.zeros(len(record.first.assignment.weight))
     for split, *_ in record.contrasts.values():
-        y = np.where(split.assignment.compared, _observed(split.outcome, split.assignment.treatment), y)
+        y = np.where(split.assignment.compared, split.outcome.observed(split.assignment.treatment), y)
     return _tidy(y)
 
 

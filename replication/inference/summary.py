@@ -5,11 +5,10 @@ import pandas as pd
 
 from replication.errors import NotIdentifiedError
 from replication.inference.assignment import TARGETS
-from replication.inference.averages import average, first_stage_moments
-from replication.inference.instruments import describe_first_stage
+from replication.inference.averages import average
+from replication.inference.instrument_summary import instrument_blocks
 from replication.inference.record import ScoreRecord
 from replication.inference.tables import estimate_frame, estimate_table
-from replication.inference.variance import solve_average
 from replication.inputs.rows import RowDesign
 from replication.rendering.summary import Summary
 from replication.rendering.tables import Table
@@ -17,9 +16,13 @@ from replication.wording import significant
 
 
 def summarise(record: ScoreRecord, name: str) -> Summary:
-    blocks = [f"{name} on {describe_rows(record.rows)}.", *_averages(record)]
+    blocks: list[str | Table] = [f"{name} on {describe_rows(record.rows)}."]
     spread = [] if record.predictions is None else [_spread(record.held_out_effects())]
-    return Summary([*blocks, *spread, describe_assignment(record), *describe_strata(record)])
+    if record.instrumented:
+        return Summary([*blocks, *instrument_blocks(record), *spread, *describe_strata(record)])
+    return Summary(
+        [*blocks, *_averages(record), *spread, describe_assignment(record), *describe_strata(record)]
+    )
 
 
 def describe_rows(rows: RowDesign) -> str:
@@ -38,10 +41,11 @@ def _averages(record: ScoreRecord) -> list[str | Table]:
             found[label] = average(record, arm, target)
         except NotIdentifiedError as error:
             refusals.append(f"Not estimated for {label}: {error}.")
-    title = "Local average effect, among compliers" if record.instrumented else "Average effect"
     notes = "Doubly robust." + " Standard errors allow for clusters." * record.rows.clustered
     tables = (
-        [estimate_table(title, estimate_frame(found, "Target" if one else "arm"), notes)] if found else []
+        [estimate_table("Average effect", estimate_frame(found, "Target" if one else "arm"), notes)]
+        if found
+        else []
     )
     return [*tables, *refusals]
 
@@ -75,8 +79,6 @@ def describe_strata(record: ScoreRecord) -> list[str]:
 
 def describe_assignment(record: ScoreRecord) -> str:
     rows = record.first.assignment
-    if record.instrumented:
-        return f"First stage: {describe_first_stage(solve_average(first_stage_moments(record, 'all')))}."
     if rows.dose:
         return "The treatment is a dose, so effects are slopes: per unit of it."
     if None not in record.contrasts:

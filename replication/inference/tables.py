@@ -20,7 +20,7 @@ def estimate_frame(estimates: Mapping[Any, Estimate], name: Hashable = None) -> 
 
 
 def _p_value(found: Estimate) -> float:
-    return float(2 * special.stdtr(found.df, -abs(found.estimate) / found.se)) if found.se else math.nan
+    return float(2 * special.stdtr(found.df, -abs(found.t_statistic())))
 
 
 def stacked(parts: dict[Any, Any], axis: int = 0) -> Any:
@@ -45,19 +45,29 @@ def rounded_by(value: float, error: float) -> str:
 def in_words(found: Any) -> str:
     """A row of an `estimate_frame`."""
     estimate, lower, upper = (rounded_by(found[name], found["se"]) for name in ("estimate", "lower", "upper"))
-    return f"{estimate} (95% interval {lower} to {upper})"
+    return f"{estimate} (95% interval {'unbounded' if math.isinf(found['lower']) else f'{lower} to {upper}'})"
 
 
-def estimate_table(title: str, frame: pd.DataFrame, notes: str = "") -> Table:
-    """An `estimate_frame`, which may also count `rows`."""
-    error = np.median(frame["se"][frame["se"] > 0]) if frame["se"].any() else 0
-    text = frame[["estimate", "se", "lower", "upper"]].map(rounded_by, error=error)
+def estimate_table(title: str, frame: pd.DataFrame, notes: str = "", same_units: bool = True) -> Table:
+    """An `estimate_frame`, which may also count `rows` and give first stages' `F`."""
+    errors, bounded = frame["se"], np.isfinite(frame["lower"])
+    if same_units:
+        telling = errors[(errors > 0) & (bounded | ~bounded.any())]
+        errors = pd.Series(np.median(telling) if len(telling) else 0, frame.index)
+    text = frame[["estimate", "se", "lower", "upper"]].apply(
+        lambda column: [*map(rounded_by, column, errors)]
+    )
     numbers = {
         "Estimate": text["estimate"],
         "Std. error": text["se"],
-        "95% interval": "[" + text["lower"] + ", " + text["upper"] + "]",
+        "95% interval": ("[" + text["lower"] + ", " + text["upper"] + "]").mask(
+            np.isinf(frame["lower"]), "unbounded"
+        ),
         "p": frame["p"].map(shown_p),
-    } | ({"Rows": frame["rows"].map("{:,}".format)} if "rows" in frame else {})
+    }
+    for name, heading, form in [("F", "First-stage F", "{:,.1f}"), ("rows", "Rows", "{:,}")]:
+        if name in frame:
+            numbers[heading] = frame[name].map(form.format)
     cells = pd.DataFrame(numbers)
     cells.index.names = ["Arm" if name == "arm" else str(name or "") for name in frame.index.names]
     return Table(

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from replication.inference import balance as balancing
 from replication.inference.analysis import read_target
 from replication.inputs.options import whole_number
-from replication.plots.axes import add_legend, colours, given_or_new, name_rows
+from replication.plots.axes import add_legend, colours, given_or_new, name_rows, short
 from replication.rendering.figures import BLUE, GREY
 
 
@@ -24,7 +24,11 @@ def overlap(model: Any, ax: Axes | None = None) -> Axes:
     record, handles = model.score_record(), {}
     rows, several = record.first.assignment, None not in record.contrasts
     rows.require_binary("a comparison of the arms")
-    shown = {name: rows.w_hat[members > 0] for name, members in zip(rows.names, rows.arms, strict=True)}
+    names, label = rows.names, "Propensity"
+    if record.instrumented:
+        instrument = short(next(iter(record.instruments or ["z"])))
+        names, label = [f"{instrument} = 0", f"{instrument} = 1"], f"Chance that {instrument} = 1"
+    shown = {name: rows.w_hat[members > 0] for name, members in zip(names, rows.arms, strict=True)}
     if several:
         shown = {rows.names[0]: rows.propensities[0]}
         shown |= {arm: splits[0].assignment.propensities[1] for arm, splits in record.contrasts.items()}
@@ -34,9 +38,8 @@ def overlap(model: Any, ax: Axes | None = None) -> Axes:
             np.histogram(chances, edges)[0] / len(chances), edges, color=colour, fill=True, alpha=0.55
         )
     add_legend(ax, handles)
-    ax.set(
-        xlabel="Propensity", ylabel="Share of the rows" if several else "Share of the arm's rows", xlim=(0, 1)
-    )
+    ax.set_xlabel(label, parse_math=False)
+    ax.set(ylabel="Share of the rows" if several else "Share of the arm's rows", xlim=(0, 1))
     return ax
 
 

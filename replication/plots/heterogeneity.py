@@ -24,8 +24,20 @@ def _by_arm(table: pd.DataFrame) -> dict[Any, pd.DataFrame]:
     )
 
 
-def _whiskers(table: pd.DataFrame) -> list[pd.Series]:
-    return [table["estimate"] - table["lower"], table["upper"] - table["estimate"]]
+def _draw_effects(ax: Axes, table: pd.DataFrame, places: Any, upright: bool, **style: Any) -> Any:
+    """Points with their intervals. An unbounded one is a dotted line across the axes, without a point."""
+    bounded, places = np.isfinite(table["lower"]).to_numpy(), np.asarray(places)
+    for place in places[~bounded]:
+        (ax.axvline if upright else ax.axhline)(place, color=style["color"], linestyle=":")
+    estimate, lower, upper = table.loc[bounded, ["estimate", "lower", "upper"]].to_numpy().T
+    whiskers = [estimate - lower, upper - estimate]
+    if upright:
+        return ax.errorbar(places[bounded], estimate, yerr=whiskers, fmt="o", **style)
+    return ax.errorbar(estimate, places[bounded], xerr=whiskers, fmt="o", **style)
+
+
+def _unbounded(table: pd.DataFrame) -> str:
+    return " (dotted: unbounded)" * bool(np.isinf(table["lower"]).any())
 
 
 def distribution(model: Any, ax: Axes | None = None) -> Axes:
@@ -59,11 +71,11 @@ def groups(effects: GroupEffects, ax: Axes | None = None) -> Axes:
     ax = given_or_new(ax, 1.4 + 0.25 * len(effects.table))
     for place, ((arm, table), colour) in enumerate(zip(tables.items(), colours(), strict=False)):
         heights = np.arange(len(table)) + 0.5 * (place - (len(tables) - 1) / 2) / len(tables)
-        handles[arm] = ax.errorbar(table["estimate"], heights, xerr=_whiskers(table), fmt="o", color=colour)
+        handles[arm] = _draw_effects(ax, table, heights, False, color=colour)
     ax.axvline(0, color="black", linewidth=0.5)
     name_rows(ax, table.index)
     add_legend(ax, handles)
-    ax.set_xlabel("Effect, with 95% interval")
+    ax.set_xlabel("Effect, with 95% interval" + _unbounded(effects.table))
     ax.set_ylabel(short(table.index.name), parse_math=False)
     return ax
 
@@ -103,13 +115,11 @@ def along(
             rasterized=True,
         )
         shifted = centres + 0.012 * place * (values.max() - values.min())
-        handles[arm] = ax.errorbar(
-            shifted, table["estimate"], _whiskers(table), fmt="o", color=colour, mec="black"
-        )
+        handles[arm] = _draw_effects(ax, table, shifted, True, color=colour, mec="black")
     ax.axhline(0, color="black", linewidth=0.5)
     add_legend(ax, handles)
     ax.set_xlabel(short(column.name), parse_math=False)
-    ax.set_ylabel("Effect")
+    ax.set_ylabel("Effect" + _unbounded(found.table))
     return ax
 
 

@@ -19,6 +19,8 @@ def from_format_3(old: Attributes, kinds: set[str]) -> Attributes:
             _average_folds(centred["model"]["regression"])
         assigned = centred["w"] if centred.get("z") is None else centred["z"]
         centred |= {"truncation": _truncation(assigned[_weight(old) > 0]), "bias_share": 0.6}
+        if centred.get("z") is not None:
+            old["_symmetric"] = True
     if "arms_" in old and "_fitted" in old:
         _gather_arms(old["_fitted"], [old.pop("baseline_"), *old.pop("arms_")])
     if "forest_" in old:
@@ -123,13 +125,14 @@ def _contrast(design: Attributes, target: str, table: Any) -> Attributes:
     )
     share, alpha = (w, w - column["alpha"]) if target == "treated" else (np.ones(len(w)), column["alpha"])
     fit = {"effect": column["contrast"], "residual": residual}
-    contrast = {
+    contrast: Attributes = {
         "record": "contrast",
         "assignment": assignment,
         "outcome": {"record": "outcome fit", "baseline": column["m0"], **fit},
         "learned": [{"record": "scores", "target": target, "share": share, "alpha": alpha, **fit}],
     }
     if "uptake_psi" in column:  # only its whole score was kept
+        contrast["symmetric"] = True
         contrast["uptake"] = {
             "record": "outcome fit",
             "baseline": 0 * w,

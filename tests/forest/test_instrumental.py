@@ -22,8 +22,8 @@ W = Z * (np.random.default_rng(0).random(len(Z)) < 0.8)
 G = np.random.default_rng(1).lognormal(size=len(Y))
 
 
-def test_predictions_are_two_stage_least_squares_under_the_weights():
-    forest = InstrumentalForest(n_estimators=60, random_state=0).fit(X, Y, W, Z, sample_weight=G)
+def test_grfs_predictions_are_two_stage_least_squares_under_the_weights():
+    forest = InstrumentalForest(rules="grf", n_estimators=60, random_state=0).fit(X, Y, W, Z, sample_weight=G)
     y, w, z = Y - forest.y_hat_, W - forest.w_hat_, Z - forest.z_hat_
     covariances = [np.cov([z, y, w], aweights=alpha)[0] for alpha in forest.weights(X[:20]).toarray()]
     np.testing.assert_allclose(forest.predict(X[:20]), [zy / zw for _, zy, zw in covariances])

@@ -139,17 +139,16 @@ def test_with_full_compliance_the_late_is_the_ate():
     assert (late.estimate, late.se) == pytest.approx((ate.estimate, ate.se), rel=0.01)
 
 
-def test_a_weak_instrument_is_refused():
+def test_a_weak_instrument_gives_an_unbounded_interval_and_no_projection():
     unmoved = np.arange(ROWS) % 2
-    with pytest.warns(UserWarning, match="weak instrument"):
-        forest = InstrumentalForest(**SMALL).fit(X, NOISE, unmoved, W)
-    with pytest.raises(ValueError, match="weak instrument"):
-        forest.average_effect()
-    with pytest.raises(ValueError, match="weak instrument"):
-        AutoDML(estimand="late", **SMALL).fit(X, NOISE, unmoved, W)
+    for model in (InstrumentalForest(**SMALL), AutoDML(estimand="late", **SMALL)):
+        with pytest.warns(UserWarning, match="weak instrument: .* unbounded"):
+            model.fit(X, NOISE, unmoved, W)
+        assert model.average_effect().conf_int() == (-np.inf, np.inf)
+        assert "The instrument is weak" in model.summary()
     forest = InstrumentalForest(**SMALL).fit(X, NOISE, np.where(NORTH, unmoved, W), W)
-    with pytest.raises(ValueError, match="where region is north: weak instrument"):
-        forest.group_effects("region")
+    groups = forest.group_effects("region")
+    assert np.isinf(groups.table["upper"]).tolist() == [True, False, False] and "unbounded" in str(groups)
     with pytest.raises(ValueError, match="weak instrument: in some range"):
         forest.best_linear_projection(X["region"])
 

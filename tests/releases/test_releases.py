@@ -1,7 +1,9 @@
 """What a release stored, and what its manual showed, must keep working."""
 
 import pickle
+import re
 import tarfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import replication
 from replication.cli.main import main
 from tests.releases.cases import answers
 
+NUMBER = re.compile(r"-?\d+(?:[.,]\d+)*")
 FIRST = ["classes", "breiman", "honest", "causal", "dose", "debiased", "paper"]
 NAMES = {"0.2.0": FIRST, "0.3.0": [*FIRST, "stack", "instrumental", "arms", "policy"]}
 
@@ -40,7 +43,9 @@ def test_a_stored_estimator_gives_the_same_answers(releases, version, name):
     for model in (opened, pickle.loads(pickle.dumps(opened))):
         found, stored = answers(name, model), np.load(release / f"{name}.npz")
         for key, expected in stored.items():
-            if expected.dtype.kind == "U":
+            if (name, key) == ("instrumental", "summary"):  # it may be reworded, and say more
+                assert Counter(NUMBER.findall(str(expected))) <= Counter(NUMBER.findall(str(found[key])))
+            elif expected.dtype.kind == "U":
                 assert found[key] == expected
             else:
                 np.testing.assert_allclose(found[key], expected, rtol=1e-10, atol=1e-13, err_msg=key)
