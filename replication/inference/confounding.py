@@ -84,14 +84,17 @@ def _variance_scores(split: Contrast, target: str) -> Floats:
         squares = debiased
     size = weight @ scores.share  # α is per unit of it, and it is estimated too
     return np.array(
-        [scores.residual**2, (squares - 2 * (weight @ squares) * (scores.share / size - 1)) / size**2]
+        [
+            (scores.residual * scores.inflation) ** 2,
+            (squares - 2 * (weight @ squares) * (scores.share / size - 1)) / size**2,
+        ]
     )
 
 
 def _debiased_squares(split: Contrast, target: str) -> Floats | None:
     """2·m(α) − α², where m(α) is the row's share times the slope of α in the treatment. It needs propensities."""
     rows = split.assignment
-    if target == "overlap" or rows.dose:
+    if target == "overlap" or rows.dose or rows.strata:  # α then is no function of the propensities alone
         return None
     chances = rows.propensities
     least = (

@@ -6,7 +6,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from replication.arrays import Floats, Indices, Mask
 from replication.compiled.threads import Workers
@@ -16,9 +15,10 @@ from replication.inference.assignment import Assignment, assigned, truncation_fo
 from replication.inference.overlap import judge_overlap
 from replication.inference.record import Contrast, outcome_fit
 from replication.inputs.rows import RowDesign, read_rows
+from replication.learners.balanced_columns import covariate_columns
 from replication.learners.effects import learn_nuisances, named_scores
 from replication.panels.panel import Panel
-from replication.panels.ridge import adjust, dictionary
+from replication.panels.ridge import Adjustment, adjust, dictionary
 from replication.stored.records import record
 from replication.streams import Stream
 
@@ -26,7 +26,7 @@ _FEWEST_LEARNED_UNITS, _FEWEST_LEARNED_CLUSTERS = 30, 15
 """In each arm. With fewer, a held-out propensity is mostly noise."""
 _FOLDS = 10
 _LEARNED_SCALE = 5.0
-"""What the learners found is shrunk 25 times less than a covariate is."""
+"""The learned trend is shrunk 25 times less than a covariate is."""
 _NOTED_SHARE = 0.05
 
 
@@ -96,7 +96,7 @@ def _if_shared(clusters: Indices) -> Indices | None:
     return clusters if len(np.unique(clusters)) < len(clusters) else None
 
 
-def compare(cohort: Cohort, weight: Floats, names: list[Hashable]) -> Compared:
+def compare(cohort: Cohort, weight: Floats, names: list[Hashable], workers: Workers) -> Compared:
     """`weight` is that of the long table's rows, and `names` are those of the split classes."""
     training, treated = cohort.training, cohort.treated
     terms, w_hat = (
@@ -104,16 +104,13 @@ def compare(cohort: Cohort, weight: Floats, names: list[Hashable]) -> Compared:
         np.full(len(treated), np.average(treated, weights=training.rows.weight)),
     )
     learned, alone = bool(terms.size) and _suits_learners(training.rows, treated), 0.0
+    trend = None
     if learned:
-        trend, w_hat = _learn(cohort)
-        alone = _judge_overlap(cohort, w_hat, names)
-        found = [trend, special.logit(w_hat.clip(0.01, 0.99))]
-        terms = np.column_stack(
-            [terms, *(_LEARNED_SCALE * part / (part.std() or 1.0) for part in found if np.ptp(part))]
-        )
+        trend, w_hat, selected = _learn(cohort, workers)
+        terms, alone = np.hstack([terms, selected]), _judge_overlap(cohort, w_hat, names)
     order = Stream.PANEL_FOLDS.generator(training.seed).permutation(int(training.rows.units.max()))
     cells = [
-        _cell(cohort, period, weight, w_hat, terms, order[training.rows.cluster])
+        _cell(cohort, period, weight, w_hat, terms, trend, order[training.rows.cluster])
         for period, change in enumerate(cohort.changes)
         if not np.isnan(change).all()
     ]
@@ -127,8 +124,8 @@ def _suits_learners(rows: RowDesign, treated: Mask) -> bool:
     )
 
 
-def _learn(cohort: Cohort) -> tuple[Floats, Floats]:
-    """Held out: the untreated change, averaged over the periods after treatment, and the propensity.
+def _learn(cohort: Cohort, workers: Workers) -> tuple[Floats, Floats, Floats]:
+    """The untreated change after treatment and the propensity, both held out, and the terms selected for the change.
 
     All of a cohort's periods share this one fit. Each then scales and corrects it by a regression of its own.
     """
@@ -137,9 +134,11 @@ def _learn(cohort: Cohort) -> tuple[Floats, Floats]:
     for arm in (cohort.treated, ~cohort.treated):  # units that are seen only before
         change[arm] = change[arm].filled(change[arm].mean())
     found = learn_nuisances(
-        cohort.training, change.filled(), cohort.treated.astype(float), None, Workers(1), forest=False
+        cohort.training, change.filled(), cohort.treated.astype(float), None, workers, forest=False
     )
-    return found.y_hat - found.effect * found.w_hat, found.w_hat
+    trend = found.y_hat - found.effect * found.w_hat
+    chosen = covariate_columns(found.treatment, found.outcomes, found.assignment(workers))
+    return _LEARNED_SCALE * trend / (trend.std() or 1.0), found.w_hat, chosen.columns[:, chosen.from_outcome]
 
 
 def _assignment(rows: RowDesign, treated: Mask, w_hat: Floats) -> Assignment:
@@ -158,7 +157,15 @@ def _judge_overlap(cohort: Cohort, w_hat: Floats, names: list[Hashable]) -> floa
         raise NotIdentifiedError(error.finding, "Trim the sample, or leave that covariate out") from None
 
 
-def _cell(cohort: Cohort, period: int, weight: Floats, w_hat: Floats, terms: Floats, order: Indices) -> Cell:
+def _cell(
+    cohort: Cohort,
+    period: int,
+    weight: Floats,
+    w_hat: Floats,
+    terms: Floats,
+    trend: Floats | None,
+    order: Indices,
+) -> Cell:
     """`order` puts the clusters in a random order, by which they are dealt into folds."""
     seen = ~np.isnan(cohort.changes[period])
     rows, treated, change = cohort.rows[seen], cohort.treated[seen], cohort.changes[period, seen]
@@ -169,11 +176,16 @@ def _cell(cohort: Cohort, period: int, weight: Floats, w_hat: Floats, terms: Flo
     others, residual = others / others.sum(), scores.residual + scores.share * scores.effect
     if terms.size:
         terms, folds = terms[seen], np.unique(order[seen][~treated], return_inverse=True)[1] % _FOLDS
-        others, control_fit, treated_fit = adjust(
-            terms[~treated], change[~treated], others, folds, terms[treated], own
-        )
-        residual[~treated] -= control_fit
-        residual[treated] -= treated_fit
+
+        def regress(columns: Floats) -> Adjustment:
+            return adjust(columns[~treated], change[~treated], others, folds, columns[treated], own)
+
+        # Beside the learned trend the terms are shrunk hard, so weights from that fit would hardly balance them.
+        plain = regress(terms)
+        fitted = plain if trend is None else regress(np.column_stack([terms, trend[seen]]))
+        others = plain.weight
+        residual[~treated] -= fitted.control_fit
+        residual[treated] -= fitted.treated_fit
     residual -= others @ residual[~treated]
     return Cell(
         cohort.first,

@@ -136,7 +136,7 @@ class DifferenceInDifferences(TrainingReader):
                 continue
             try:
                 with one_blas_thread():
-                    found = compare(cohort, training.rows.weight, names)
+                    found = compare(cohort, training.rows.weight, names, self._workers)
             except NotIdentifiedError as error:
                 raise error.within(f"in the cohort of {name},") from None
             cells += found.cells

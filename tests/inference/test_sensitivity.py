@@ -178,3 +178,11 @@ def test_an_instrument_has_a_placebo_test_and_no_bounds():
 def test_a_wrong_argument_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(fitted("causal"))
+
+
+def test_strata_count_as_observed_in_bounds_and_stay_in_a_placebo():
+    model = CausalForest(**SMALL).fit(X[["age", "noise"]], UNTREATED + W, W, strata=X["able"])
+    assert model.sensitivity().exposures[None].scale.estimate == pytest.approx(
+        np.sqrt(1 / 0.25 + 1 / 0.75), rel=0.06
+    )
+    assert model.placebo_test(EARLIER).p_value > 0.01
