@@ -10,6 +10,7 @@ from replication.rendering.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY
 from replication.wording import printable
 
 _LONGEST_NAME = 36
+_PANEL_GAP = 0.25  # of a panel and its title
 
 
 def given_or_new(ax: Axes | None, height: float = 3.6) -> Axes:
@@ -24,6 +25,29 @@ def given_or_new(ax: Axes | None, height: float = 3.6) -> Axes:
 def colours(baseline: bool = False) -> Iterator[str]:
     """Of the arms, so that each has the same in every plot."""
     return chain([GREY] * baseline, cycle([BLUE, ORANGE, GREEN, PINK, SKY, "#E69F00", "black"]))
+
+
+def arm_panels(ax: Axes, arms: list[Any], xlabel: str, ylabel: str, share_y: bool = True) -> list[Axes]:
+    """`ax` itself for one treatment. For several arms, a panel each within it, one above the other on one scale."""
+    panels = [ax]
+    if arms != [None]:
+        ax.set_axis_off()
+        step = 1 / (len(arms) - _PANEL_GAP)
+        panels = [
+            ax.inset_axes((0, place * step, 1, step * (1 - _PANEL_GAP)))
+            for place in reversed(range(len(arms)))
+        ]
+        for panel, arm in zip(panels, arms, strict=True):
+            panel.set_title(short(arm), loc="left", fontsize="medium", pad=3, parse_math=False)
+            panel.spines[["top", "right"]].set_visible(False)
+        for panel in panels[:-1]:
+            panel.sharex(panels[-1])
+            panel.tick_params(labelbottom=False)
+            if share_y:
+                panel.sharey(panels[-1])
+    panels[-1].set_xlabel(xlabel, parse_math=False)
+    panels[(len(panels) - 1) // 2].set_ylabel(ylabel, parse_math=False)
+    return panels
 
 
 def short(name: Any) -> str:

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from replication.inference import balance as balancing
 from replication.inference.analysis import read_target
 from replication.inputs.options import whole_number
-from replication.plots.axes import add_legend, colours, given_or_new, name_rows, short
+from replication.plots.axes import add_legend, arm_panels, colours, given_or_new, name_rows, short
 from replication.rendering.figures import BLUE, GREY
 
 
 def overlap(model: Any, ax: Axes | None = None) -> Axes:
-    """The propensities in each arm. With several arms, each one's propensity in all rows.
+    """The propensities in each arm. With several arms, a panel for each one's propensity in all rows.
 
     Parameters
     ----------
@@ -32,14 +32,16 @@ def overlap(model: Any, ax: Axes | None = None) -> Axes:
     if several:
         shown = {rows.names[0]: rows.propensities[0]}
         shown |= {arm: splits[0].assignment.propensities[1] for arm, splits in record.contrasts.items()}
-    ax, edges = given_or_new(ax), np.linspace(0, 1, 51)
-    for (name, chances), colour in zip(shown.items(), colours(baseline=True), strict=False):
-        handles[name] = ax.stairs(
-            np.histogram(chances, edges)[0] / len(chances), edges, color=colour, fill=True, alpha=0.55
-        )
-    add_legend(ax, handles)
-    ax.set_xlabel(label, parse_math=False)
-    ax.set(ylabel="Share of the rows" if several else "Share of the arm's rows", xlim=(0, 1))
+    ax, edges = given_or_new(ax, max(3.6, 1.3 * len(shown))), np.linspace(0, 1, 51)
+    if several:
+        panels = arm_panels(ax, [*shown], label, "Share of the rows")
+    else:
+        panels = 2 * arm_panels(ax, [None], label, "Share of the arm's rows")
+    for panel, (name, chances), colour in zip(panels, shown.items(), colours(baseline=True), strict=False):
+        shares = np.histogram(chances, edges)[0] / len(chances)
+        handles[name] = panel.stairs(shares, edges, color=colour, fill=True, alpha=0.85 if several else 0.55)
+        panel.set_xlim(0, 1)
+    add_legend(ax, {} if several else handles)
     return ax
 
 

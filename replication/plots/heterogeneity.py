@@ -12,7 +12,7 @@ from replication.inference.grouping import read_column
 from replication.inference.groups import GroupEffects
 from replication.inference.rate import Rate
 from replication.inputs.columns import NUMBERS, is_category, kind_of
-from replication.plots.axes import add_legend, colours, given_or_new, name_rows, short
+from replication.plots.axes import arm_panels, colours, given_or_new, name_rows, short
 from replication.rendering.figures import BLUE
 
 _MOST_DOTS = 3_000
@@ -41,42 +41,43 @@ def _unbounded(table: pd.DataFrame) -> str:
 
 
 def distribution(model: Any, ax: Axes | None = None) -> Axes:
-    """A histogram of the training rows' held-out effects, for each arm.
+    """A histogram of the training rows' held-out effects, with a panel for each arm.
 
     Parameters
     ----------
     model : a fitted CausalForest, CausalStack, InstrumentalForest or MultiArmForest
     ax : Axes, optional
     """
-    effects, ax = model.score_record().held_out_effects(), given_or_new(ax)
-    ends = np.quantile(effects, [0.002, 0.998])
-    edges, handles = np.histogram_bin_edges(ends, 40), {}
-    for (arm, values), colour in zip(effects.items(), colours(), strict=False):
-        opacity = 0.85 if arm is None else 0.55
-        handles[arm] = ax.hist(values.clip(*ends), edges.tolist(), color=colour, alpha=opacity)[2]
-    add_legend(ax, handles)
-    ax.set(xlabel="Predicted effect", ylabel="Rows")
+    record = model.score_record()
+    effects, arms = record.held_out_effects(), [*record.contrasts]
+    ax, ends = given_or_new(ax, max(3.6, 1.3 * len(arms))), np.quantile(effects, [0.002, 0.998])
+    panels, edges = arm_panels(ax, arms, "Predicted effect", "Rows", False), np.histogram_bin_edges(ends, 40)
+    for panel, (_, values), colour in zip(panels, effects.items(), colours(), strict=False):
+        panel.hist(values.clip(*ends), edges.tolist(), color=colour, alpha=0.85)
     return ax
 
 
 def groups(effects: GroupEffects, ax: Axes | None = None) -> Axes:
-    """Each group's effect with its 95% interval.
+    """Each group's effect with its 95% interval, with a panel for each arm.
 
     Parameters
     ----------
     effects : the result of `group_effects`
     ax : Axes, optional
     """
-    tables, handles = _by_arm(effects.table), {}
-    ax = given_or_new(ax, 1.4 + 0.25 * len(effects.table))
-    for place, ((arm, table), colour) in enumerate(zip(tables.items(), colours(), strict=False)):
-        heights = np.arange(len(table)) + 0.5 * (place - (len(tables) - 1) / 2) / len(tables)
-        handles[arm] = _draw_effects(ax, table, heights, False, color=colour)
-    ax.axvline(0, color="black", linewidth=0.5)
-    name_rows(ax, table.index)
-    add_legend(ax, handles)
-    ax.set_xlabel("Effect, with 95% interval" + _unbounded(effects.table))
-    ax.set_ylabel(short(table.index.name), parse_math=False)
+    tables = _by_arm(effects.table)
+    ax = given_or_new(ax, 1.1 + 0.25 * len(effects.table) + 0.3 * len(tables))
+    panels = arm_panels(
+        ax,
+        [*tables],
+        "Effect, with 95% interval" + _unbounded(effects.table),
+        short(effects.table.index.names[-1]),
+        False,
+    )
+    for panel, table, colour in zip(panels, tables.values(), colours(), strict=False):
+        _draw_effects(panel, table, np.arange(len(table)), False, color=colour)
+        panel.axvline(0, color="black", linewidth=0.5)
+        name_rows(panel, table.index)
     return ax
 
 
@@ -98,28 +99,17 @@ def along(
     found, column = model.group_effects(by, n_groups=n_groups, target=target), read_column(record, by, "by")
     if is_category(column) or kind_of(column) != NUMBERS:
         return groups(found, ax)
-    effects, ax, handles = record.held_out_effects(), given_or_new(ax), {}
+    effects, tables = record.held_out_effects(), _by_arm(found.table)
+    ax = given_or_new(ax, max(3.6, 1.3 * len(tables)))
     values = column.astype(float).replace([np.inf, -np.inf], np.nan)
     centres = values.groupby(pd.DataFrame(found.groups).iloc[:, 0].array).median().to_numpy()
     values, step = values[record.rows.used], -(-len(effects) // _MOST_DOTS)
-    for place, ((arm, table), colour) in enumerate(
-        zip(_by_arm(found.table).items(), colours(), strict=False)
-    ):
-        ax.plot(
-            values.iloc[::step],
-            effects[arm].iloc[::step],
-            ".",
-            color=colour,
-            ms=2,
-            alpha=0.15,
-            rasterized=True,
-        )
-        shifted = centres + 0.012 * place * (values.max() - values.min())
-        handles[arm] = _draw_effects(ax, table, shifted, True, color=colour, mec="black")
-    ax.axhline(0, color="black", linewidth=0.5)
-    add_legend(ax, handles)
-    ax.set_xlabel(short(column.name), parse_math=False)
-    ax.set_ylabel("Effect" + _unbounded(found.table))
+    panels = arm_panels(ax, [*tables], short(column.name), "Effect" + _unbounded(found.table))
+    for panel, (arm, table), colour in zip(panels, tables.items(), colours(), strict=False):
+        dots = values.iloc[::step], effects[arm].iloc[::step]
+        panel.plot(*dots, ".", color=colour, ms=2, alpha=0.15, rasterized=True)
+        _draw_effects(panel, table, centres, True, color=colour, mec="black")
+        panel.axhline(0, color="black", linewidth=0.5)
     return ax
 
 
