@@ -147,18 +147,18 @@ def late(_: argparse.Namespace) -> None:
 
 
 def command(_: argparse.Namespace) -> None:
-    random = np.random.default_rng(0)
-    table = pd.DataFrame(random.normal(size=(10_000, 20))).add_prefix("x")
-    table["w"] = 1 * (random.random(len(table)) < expit(table["x0"] / 2))
-    table["y"] = table["x0"] + table["w"] * table["x1"] + random.normal(size=len(table))
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(Path(folder, "data.csv"), index=False)
-        program = Path(sys.executable).with_name("replication")
-        for run in ("first", "second"):  # the first may compile
+    program = Path(sys.executable).with_name("replication")
+    arguments = "effects data.csv --outcome y --treatment w --out out --quiet"
+    for rows in (10_000, 10_000, 200_000):  # the first run may compile
+        random = np.random.default_rng(0)
+        table = pd.DataFrame(random.normal(size=(rows, 20))).add_prefix("x")
+        table["w"] = 1 * (random.random(rows) < expit(table["x0"] / 2))
+        table["y"] = table["x0"] + table["w"] * table["x1"] + random.normal(size=rows)
+        with tempfile.TemporaryDirectory() as folder:
+            table.to_csv(Path(folder, "data.csv"), index=False)
             start = time.perf_counter()
-            arguments = "effects data.csv --outcome y --treatment w --out out --quiet"
             subprocess.run([program, *arguments.split()], cwd=folder, check=True, capture_output=True)
-            print(f"replication effects, 10,000 × 20, {run} run: {time.perf_counter() - start:.1f} s")
+            print(f"replication effects, {rows:,} × 20: {time.perf_counter() - start:.1f} s")
 
 
 def main() -> None:

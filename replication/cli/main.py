@@ -133,7 +133,12 @@ def _add_user_data_commands(commands: Any) -> None:
         add(
             "file", type=Path, metavar="FILE", help="delimited text, or Stata, SPSS, SAS, R, Excel or Parquet"
         )
-        add("--covariates", nargs="+", metavar="X", help="default: every column that can be one")
+        add(
+            "--covariates",
+            nargs="*" if command is effects else "+",
+            metavar="X",
+            help="default: every column that can be one",
+        )
         add(
             "--missing",
             nargs="+",
@@ -149,8 +154,9 @@ def _add_user_data_commands(commands: Any) -> None:
 def _add_effects(commands: Any) -> argparse.ArgumentParser:
     effects = commands.add_parser("effects", help="estimate a treatment's effects, and write a report")
     effects.set_defaults(handler=_effects)
+    names: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add = effects.add_argument
-    add("--outcome", required=True, metavar="Y")
+    add("--outcome", required=True, **names, metavar="Y", help="one or several")
     add("--treatment", required=True, metavar="W", help="binary, a dose, or the names of several arms")
     add(
         "--out",
@@ -159,18 +165,56 @@ def _add_effects(commands: Any) -> argparse.ArgumentParser:
         metavar="DIR",
         help="for the report, tables, figures and effects.csv",
     )
-    add("--instrument", metavar="Z", help="estimate the effect among those whom it moves")
-    add("--clusters", metavar="COLUMN", help="keep these groups whole, and cluster the errors")
-    add("--baseline", metavar="ARM", help="the arm that the others are compared with")
-    add("--by", nargs="+", default=[], metavar="X", help="also give effects by the groups of these columns")
-    add("--rule-on", nargs="+", default=[], metavar="X", help="what the treatment rule may use (default all)")
-    add("--cost", type=float, default=0.0, help="of treating a row, in the outcome's units (default 0)")
-    add("--minimise", action="store_true", help="the rule seeks a low outcome")
-    add("--drop-incomplete", action="store_true", help="leave out rows without outcome, treatment or cluster")
+    add("--drop-incomplete", action="store_true", help="leave out rows without outcome, treatment or design")
     add("--trees", type=_at_least(1), metavar="N", help="default: the estimator's")
     add("--seed", type=_at_least(0), default=0, help="default 0")
     add("--cores", type=_cores, default=-1, metavar="N", help="default all")
     add("--quiet", action="store_true", help="show no progress bar")
+
+    add = effects.add_argument_group("the treatment").add_argument
+    add("--baseline", metavar="ARM", help="the arm that the others are compared with")
+    add("--dose", action="store_true", help="its numbers are amounts: estimate the effect of one more unit")
+    add("--drop-arm", **names, metavar="ARM", help="leave out the rows of these arms")
+
+    add = effects.add_argument_group("the design").add_argument
+    add("--clusters", metavar="COLUMN", help="keep these groups whole, and cluster the errors")
+    add(
+        "--strata",
+        **names,
+        metavar="X",
+        help="compare rows within these groups, such as an experiment's blocks",
+    )
+    add("--controls", **names, metavar="X", help="adjust for these exactly, as straight lines")
+    add("--weights", metavar="COLUMN", help="sampling weights")
+    add(
+        "--propensity",
+        **names,
+        metavar="P",
+        help="the known chance of treatment: a number, a column, or ARM=P",
+    )
+    add("--instrument", **names, metavar="Z", help="estimate the effect among those whom these move")
+    add("--unit", metavar="COLUMN", help="with --time: a panel, for difference in differences")
+    add("--time", metavar="COLUMN", help="a panel's periods")
+    add("--cross-section", action="store_true", help="compare a panel's rows as they are")
+
+    add = effects.add_argument_group("further questions").add_argument
+    add(
+        "--target",
+        choices=["all", "treated", "control", "overlap"],
+        type=str.lower,
+        help="whom to average over",
+    )
+    add("--by", **names, metavar="X", help="also give effects by the groups of these columns")
+    add("--placebo", **names, metavar="Y", help="outcomes that the treatment cannot have changed")
+
+    rule = effects.add_argument_group("whom to treat", "A rule is learned only if one of these is given.")
+    add = rule.add_mutually_exclusive_group().add_argument
+    add("--maximise", "--maximize", action="store_true", help="a high outcome is better")
+    add("--minimise", "--minimize", action="store_true", help="a low outcome is better")
+    rule.add_argument("--cost", type=float, help="of treating a row, in the outcome's units (default 0)")
+    rule.add_argument(
+        "--rule-on", **names, metavar="X", help="what the rule may use (default all covariates)"
+    )
     return effects
 
 

@@ -51,6 +51,11 @@ def identified_moments(record: ScoreRecord, arm: Any, target: str, subset: Mask 
         judge_overlap(
             rows, record.covariates, target, np.mean([split.alpha for split in splits], axis=0), subset
         )
+        if not any(split.alpha.any() for split in splits):
+            raise NotIdentifiedError(
+                f"no overlap: too few levels of {rows.strata_names} hold both arms",
+                "Estimate the effect where treatment varies (target='overlap')",
+            )
     except NotIdentifiedError as error:
         raise (
             error.within("with the instrument in the treatment's place,") if record.instrumented else error

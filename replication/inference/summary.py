@@ -68,8 +68,9 @@ def describe_strata(record: ScoreRecord) -> list[str]:
         return []
     levels = "; ".join(f"{one.name} ({one.codes.max() + 1:,} levels)" for one in rows.strata)
     lines = [f"Rows are compared within strata: {levels}."]
-    if rows.clustered and any(np.array_equal(one.codes, rows.cluster) for one in rows.strata):
-        lines[0] += " The clusters are those strata."
+    twins = [one.name for one in rows.strata if rows.clustered and np.array_equal(one.codes, rows.cluster)]
+    if twins and twins[0] != "the clusters":
+        lines[0] += f" Standard errors are clustered by {twins[0]}."
     if not rows.dose and (idle := (rows.local_weight("all") == 0) @ rows.arms.sum(axis=0)):
         lines[0] += (
             f" {idle:,.0f} rows lie in strata with one arm only, so their effects rest on the outcome model."

@@ -42,15 +42,25 @@ class _Problem(NamedTuple):
 
 
 def screen(
-    frame: pd.DataFrame, targets: dict[str, Floats], chosen: bool, rows: Any = slice(None)
+    frame: pd.DataFrame,
+    targets: dict[str, Floats],
+    chosen: bool,
+    rows: Any = slice(None),
+    required: bool = True,
 ) -> Screened:
     """`usable_columns`, within the size limits of the methods that need a dense matrix."""
-    usable = usable_columns(frame, targets, chosen, rows)
+    usable = usable_columns(frame, targets, chosen, rows, required)
+    if usable.covariates.columns.empty:
+        return usable
     return usable._replace(covariates=read_covariates(usable.covariates, dense=True).table)
 
 
 def usable_columns(
-    frame: pd.DataFrame, targets: dict[str, Floats], chosen: bool, rows: Any = slice(None)
+    frame: pd.DataFrame,
+    targets: dict[str, Floats],
+    chosen: bool,
+    rows: Any = slice(None),
+    required: bool = True,
 ) -> Screened:
     """Leave out identifiers, constants and recodings of the `targets`, with a note on each.
 
@@ -80,11 +90,15 @@ def usable_columns(
             remarks.append(IN_SECONDS.format(name))
         if remark := f"{problem.description}, but was used as asked" if problem else _remark(column, numbers):
             remarks.append(f"Column {name!r} {remark}.")
-    if not kept:
+    if required and not kept:
         raise ValueError(" ".join(["no column is left to be a covariate.", *left_out]))
-    more = f" and {len(kept) - _MOST_LISTED:,} more" if len(kept) > _MOST_LISTED else ""
-    used = f"Covariates used: {', '.join(map(printable, list(kept)[:_MOST_LISTED]))}{more}."
-    return Screened(pd.DataFrame(kept, copy=False), left_out + remarks, [used, *left_out])
+    table = pd.DataFrame(kept, frame.index[rows], copy=False)
+    return Screened(table, left_out + remarks, [describe_covariates(list(kept)), *left_out])
+
+
+def describe_covariates(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return f"Covariates used: {', '.join(map(printable, names[:_MOST_LISTED])) or 'none'}{more}."
 
 
 def _as_numbers(column: pd.Series) -> tuple[Floats, bool]:

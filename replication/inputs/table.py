@@ -49,13 +49,13 @@ def split_table(
 ) -> tuple[Variables, dict[str, str], list[str]]:
     """`roles` gives the outcome, the treatment and any instrument or clusters, by column name or by value.
 
-    Unless the treatment must be `binary`, it may be a dose or have named arms.
+    Unless the treatment must be `binary`, it may be a dose or have named arms, and there need be no covariate.
     Returns the sample, the roles' names, and notes on what was left out.
     """
     if roles.get("outcome") is None or roles.get("treatment") is None:
         raise ValueError("the outcome and the treatment must be two different columns")
     parts = divide_table(data, roles, covariates, exclude, drop_incomplete, missing, binary)
-    screened = screen(parts.candidates, parts.targets, covariates is not None, parts.rows)
+    screened = screen(parts.candidates, parts.targets, covariates is not None, parts.rows, required=binary)
     sample = Variables(
         screened.covariates,
         parts.targets["outcome"],
@@ -89,7 +89,7 @@ def divide_table(
     if covariates is None:
         taken = [names[role] for role, given in roles.items() if isinstance(given, str)]
         candidates = candidates.drop(columns=taken, errors="ignore")
-    rows, notes = _complete_rows(values, names, drop_incomplete)
+    rows, notes = complete_rows([(role, name, values[role]) for role, name in names.items()], drop_incomplete)
     values = values[rows]
 
     targets, arms = {}, None
@@ -105,7 +105,7 @@ def divide_table(
             targets[role] = read_treatment(column, name, every_row, binary and role == "treatment")
         if not declared.complete:
             refuse_codes(targets[role], role, names[role], {})
-    clusters = _cluster_labels(values["clusters"], names["clusters"]) if "clusters" in names else None
+    clusters = cluster_labels(values["clusters"], names["clusters"]) if "clusters" in names else None
     return Divided(names, candidates, rows, targets, arms, clusters, describe_blanked(blanked) + notes)
 
 
@@ -124,24 +124,24 @@ def _role_columns(frame: pd.DataFrame, roles: dict[str, Any]) -> tuple[dict[str,
     return names, values
 
 
-def _complete_rows(
-    values: pd.DataFrame, names: dict[str, str], drop_incomplete: bool
-) -> tuple[Any, list[str]]:
-    absent = values.isna()
-    incomplete = absent.any(axis=1).to_numpy()
-    if not incomplete.any():
+def complete_rows(needed: list[tuple[str, str, pd.Series]], drop_incomplete: bool) -> tuple[Any, list[str]]:
+    """The rows that have all these columns, each given with its role and its name."""
+    lacking = [(role, name, column.isna()) for role, name, column in needed if column.hasnans]
+    if not lacking:
         return slice(None), []
-    role = absent.any().idxmax()
+    incomplete = np.any([absent for *_, absent in lacking], axis=0)
+    role, name, absent = lacking[0]
     if not drop_incomplete or incomplete.all():
         raise ValueError(
-            f"the {role} {names[role]!r} is missing in {absent[role].sum():,} of {len(values):,} rows, "
-            f"first in row {absent[role].idxmax()}. To leave such rows out, pass --drop-incomplete "
+            f"the {role} {name!r} is missing in {absent.sum():,} of {len(absent):,} rows, "
+            f"first in row {absent.idxmax()}. To leave such rows out, pass --drop-incomplete "
             "(in Python, drop_incomplete=True)"
         )
-    return ~incomplete, [f"Rows left out for a missing {' or '.join(values.columns)}: {incomplete.sum():,}."]
+    roles = " or ".join(dict.fromkeys(role for role, *_ in lacking))
+    return ~incomplete, [f"Rows left out for a missing {roles}: {incomplete.sum():,}."]
 
 
-def _cluster_labels(column: pd.Series, name: str) -> Any:
+def cluster_labels(column: pd.Series, name: str) -> Any:
     """Ids that were rounded before they reached us may have merged, which no reading can undo."""
     labels = column.to_numpy()
     if labels.dtype.kind == "f":

@@ -157,7 +157,7 @@ class DifferenceInDifferences(TrainingReader):
             notes.append(f"No effect is estimated for {_cohorts(lacking)}, for lack of units to compare.")
         if simple:
             notes.append(
-                f"For {_cohorts(simple)}, units or clusters are few, so a ridge regression alone adjusts for X."
+                f"For {_cohorts(simple)}, units or clusters are few, so only a ridge regression adjusts for covariates."
             )
         possible = sum((panel.row[panel.cohort == first, first:] >= 0).sum() for first in panel.cohorts)
         if (

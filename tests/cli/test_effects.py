@@ -39,12 +39,17 @@ def run(folder, kind, *arguments):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "estimator"),
-    [("binary", "Causal"), ("instrumented", "Instrumental"), ("dose", "Causal"), ("arms", "MultiArm")],
+    [
+        ("binary", "CausalStack"),
+        ("instrumented", "InstrumentalForest"),
+        ("dose", "CausalStack"),
+        ("arms", "MultiArmForest"),
+    ],
 )
 def test_each_kind_of_treatment_gets_its_estimator_and_a_whole_report(kind, estimator, tmp_path, capsys):
     assert run(tmp_path, kind, "--by", "Region", *["--instrument", "z"] * (kind == "instrumented")) == 0
     printed, out = capsys.readouterr().out, tmp_path / "out"
-    assert f"Estimator: {estimator}Forest" in printed and "left out" not in printed
+    assert f"Estimator: {estimator}" in printed and "left out" not in printed
     lower, upper = re.search(r"95% interval (\S+) to ([^)]+)", printed).groups()
     assert float(lower) < (4 * NORTH - 1).mean() < float(upper)
     assert re.search(r"groups of region, the effect( of \S+)? differs", printed)
@@ -53,6 +58,7 @@ def test_each_kind_of_treatment_gets_its_estimator_and_a_whole_report(kind, esti
     assert np.corrcoef(effects.iloc[:, 1], NORTH)[0, 1] > 0.9
     page = (out / "report.html").read_text()
     assert "<b>" not in page and "left out" not in page and page.count("data:image/png") >= 5
+    assert "Whom to treat" not in page and "is better" not in printed
     if shutil.which("pdflatex") and kind == "arms":
         paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{tables}\end{document}"
         subprocess.run(["pdflatex", "-halt-on-error", paper], cwd=out, check=True, capture_output=True)
@@ -60,9 +66,9 @@ def test_each_kind_of_treatment_gets_its_estimator_and_a_whole_report(kind, esti
 
 @pytest.mark.slow
 def test_a_rule_may_seek_a_low_outcome_and_two_codes_are_arms(tmp_path, capsys):
-    assert run(tmp_path, "codes", "--minimise", "--rule-on", "region") == 0
-    assert "effect of 2 against 1" in capsys.readouterr().out
-    assert re.search(r"region is south\s*& treated", (tmp_path / "out" / "tables.tex").read_text())
+    assert run(tmp_path, "codes", "--baseline", "1", "--minimise", "--rule-on", "region") == 0
+    assert "effect of w = 2 against w = 1" in capsys.readouterr().out
+    assert re.search(r"region is south\s*& w = 2", (tmp_path / "out" / "tables.tex").read_text())
 
 
 @pytest.mark.parametrize(
@@ -70,9 +76,21 @@ def test_a_rule_may_seek_a_low_outcome_and_two_codes_are_arms(tmp_path, capsys):
     [
         ("binary", ["--by", "height"], "height"),
         ("binary", ["--by", "y"], "cannot use the outcome"),
-        ("arms", ["--baseline", "loan"], "baseline must be one of"),
+        ("arms", ["--baseline", "loan"], "--baseline must be one of"),
         ("arms", ["--instrument", HOSTILE], "cannot identify"),
-        ("dose", ["--cost", "1"], "concern a rule"),
+        ("arms", ["--dose"], "--dose needs numbers"),
+        ("arms", ["--drop-arm", "none", "advice"], "at least two arms"),
+        ("arms", ["--propensity", "0.5"], "for each arm"),
+        ("arms", ["--propensity", "none=.5", "advice=.5", "=cash=.5"], "add up to one"),
+        ("codes", [], "Name one of '1', '2' with --baseline"),
+        ("dose", ["--cost", "1"], "--cost asks for a rule, which needs arms"),
+        ("dose", ["--target", "treated"], "--target must be all or overlap"),
+        ("binary", ["--cost", "0", "--instrument", "region"], "--cost cannot be used with --instrument"),
+        ("binary", ["--propensity", "0.9"], "a mean chance of 0.90"),
+        ("binary", ["--propensity", "50"], "between 0 and 1"),
+        ("binary", ["--weights", HOSTILE], "must be positive or zero"),
+        ("binary", ["--unit", "region"], "both --unit and --time"),
+        ("binary", ["--strata", "w"], "--strata cannot use the treatment"),
     ],
 )
 def test_a_mistake_is_named_before_any_work(kind, arguments, message, tmp_path, capsys):

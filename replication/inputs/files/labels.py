@@ -5,13 +5,17 @@ from typing import Any
 
 import pandas as pd
 
+from replication.inputs.arms import named_like_baselines
 from replication.inputs.files.numbers import TRUTH
 
 
-def with_labels(column: pd.Series, labels: dict[Any, str], ordinal: bool, numeric: bool) -> pd.Series:
+def with_labels(
+    column: pd.Series, labels: dict[Any, str], ordinal: bool, numeric: bool, arms: bool = False
+) -> pd.Series:
     """0/1 for no/yes, a category if every value has a label, and otherwise the numbers.
 
-    A column that must be `numeric`, such as an outcome on a scale of 1 to 5, keeps its numbers too.
+    A column that must be `numeric`, such as an outcome on a scale of 1 to 5, keeps its numbers too. So do 0 and 1,
+    unless they are `arms` of which one is labelled as the baseline.
     """
     codes = sorted(column.dropna().unique().tolist())
     if column.dtype.kind not in "iuf" or not codes or not all(code in labels for code in codes):
@@ -19,7 +23,7 @@ def with_labels(column: pd.Series, labels: dict[Any, str], ordinal: bool, numeri
     names = [labels[code].strip() for code in codes]
     if all(name.lower() in TRUTH for name in names):
         return column.map({code: TRUTH[name.lower()] for code, name in zip(codes, names, strict=True)})
-    if numeric or codes == [0, 1]:
+    if numeric or (codes == [0, 1] and not (arms and len(named_like_baselines(names)) == 1)):
         return column
     uses = Counter(names)
     names = [

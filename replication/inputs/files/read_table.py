@@ -36,6 +36,9 @@ FORMATS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
     **dict.fromkeys([".rds", ".rdata", ".rda"], "r"),
 }
+_ID_ROLES = ("clusters", "strata", "unit")
+_NUMERIC_ROLES = ("outcome", "placebo", "weights", "propensity", "time")
+_CHECKED_ROLES = ("outcome", "placebo", "treatment", "instrument")  # for codes of missing values
 _FEWEST_SUMMED = 10  # fewer values may add up to the next by chance
 _UNREADABLE = (ValueError, LookupError, EOFError, OSError, csv.Error, struct.error, pyarrow.ArrowException)
 _NOT_UNPACKED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
@@ -51,21 +54,26 @@ class FileOptions(NamedTuple):
 def read_table(
     path: Path,
     options: FileOptions,
-    roles: Mapping[str, str | None] = {},
+    roles: Mapping[str, str | Sequence[str] | None] = {},
     covariates: Sequence[str] | None = None,
     exclude: Sequence[str] = (),
+    named_arms: bool = False,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table, with its data rows numbered from 1, and notes on how it was read.
 
     Only the covariates and the columns with `roles` are interpreted, so a fault in another one stops nothing.
+    With `named_arms`, a treatment of 0 and 1 keeps its value labels if they say which is the baseline.
     """
     with naming(path):
         cells = read_cells(path, options)
         frame = _filled_part(cells)
-        names = {role: find_column(frame, name, role) for role, name in roles.items() if name is not None}
-        used = list(dict.fromkeys([*choose_columns(frame, covariates, exclude), *names.values()]))
+        role_of: dict[str, str] = {}  # a column's first role counts
+        for role, given in roles.items():
+            for name in [given] if isinstance(given, str) else given or ():
+                role_of.setdefault(find_column(frame, name, role), role)
+        used = list(dict.fromkeys([*choose_columns(frame, covariates, exclude), *role_of]))
         refuse_faults(cells.faults, used)
-        return _interpreted(frame, cells, used, names, options), cells.notes
+        return _interpreted(frame, cells, used, role_of, options, named_arms), cells.notes
 
 
 @contextmanager
@@ -131,29 +139,33 @@ def _is_blank(column: pd.Series) -> Any:
 
 
 def _interpreted(
-    frame: pd.DataFrame, cells: Cells, used: list[str], names: dict[str, str], options: FileOptions
+    frame: pd.DataFrame,
+    cells: Cells,
+    used: list[str],
+    role_of: dict[str, str],
+    options: FileOptions,
+    named_arms: bool,
 ) -> pd.DataFrame:
     declared = read_codes(options.missing, frame).with_labels(cells.value_labels)
     # Words such as "refused" must go before a column can be numbers, and "-99.0" is -99 only after that.
     frame, blanked = blank_codes(frame, declared)
-    clusters = names.get("clusters")
-    text = [name for name in used if is_text(frame[name])]
-    if clusters in text:
-        text.remove(clusters)
-        frame[clusters] = as_labels(frame[clusters], cells.typed)
-        cells.notes += [f"Column {clusters!r} {remark}." for remark in look_alikes(frame[clusters])]
+    ids = [name for name in used if role_of.get(name) in _ID_ROLES]
+    text = [name for name in used if is_text(frame[name]) and name not in ids]
+    for name in (name for name in ids if is_text(frame[name])):
+        frame[name] = as_labels(frame[name], cells.typed)
+        cells.notes += [f"Column {name!r} {remark}." for remark in look_alikes(frame[name])]
     typed = typed_columns(frame[text], options.decimal, cells.usual_decimal, cells.typed, cells.notes)
     frame, later = blank_codes(pd.DataFrame(dict(frame.items()) | typed, copy=False), declared)
     cells.notes += describe_blanked(blanked + later)
-    plain = {name: _in_a_plain_type(frame[name]) for name in used if name != clusters}
+    plain = {name: _in_a_plain_type(frame[name]) for name in used if name not in ids}
     frame = pd.DataFrame(dict(frame.items()) | plain, copy=False)
 
-    for name in (name for name in used if name in cells.value_labels and name != clusters):
-        labels, is_outcome = cells.value_labels[name], name == names.get("outcome")
-        role = next((role for role, column in names.items() if column == name), None)
-        if role and not declared.complete and kind_of(frame[name]) == NUMBERS:
+    for name in (name for name in used if name in cells.value_labels and name not in ids):
+        labels, role = cells.value_labels[name], role_of.get(name)
+        if role in _CHECKED_ROLES and not declared.complete and kind_of(frame[name]) == NUMBERS:
             refuse_codes(as_doubles(as_numbers(frame[name], NUMBERS)), role, name, labels)
-        frame[name] = with_labels(frame[name], labels, name in cells.ordinal, numeric=is_outcome)
+        arms = named_arms and role == "treatment"
+        frame[name] = with_labels(frame[name], labels, name in cells.ordinal, role in _NUMERIC_ROLES, arms)
     return _without_totals(frame, cells.notes)
 
 
