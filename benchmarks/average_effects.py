@@ -1,16 +1,18 @@
-"""Coverage of the default 95% intervals for average effects, on designs whose true ATE and ATET are zero.
+"""Coverage of the default 95% intervals for average effects, on designs whose true ATE is zero.
 
 python -m benchmarks.average_effects [--replications 200] [DESIGN ...]
 """
 
 import argparse
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from sklearn.exceptions import NotFittedError
 
-from replication import AutoDML, CausalForest
+from replication import AutoDML, CausalForest, MultiArmForest, NotIdentifiedError
 
 
 def curved(random):
@@ -54,23 +56,91 @@ def districts(random):
     return np.c_[wealth[cluster], own], y, w, {"clusters": cluster}
 
 
-DESIGNS = {design.__name__: design for design in (curved, rare_and_binary, survey, gaps_and_steps, districts)}
+def lottery(random, clustered=False):
+    """Sixty sites hold lotteries with their own odds, and those with better odds have higher outcomes."""
+    site, X = np.repeat(np.arange(60), 16), random.normal(size=(960, 3))
+    odds = random.normal(0, 0.8, 60)[site]
+    w = random.random(960) < expit(odds)
+    y = 2 * odds + X[:, 0] + random.normal(size=960)
+    return X, y, w, {"strata": site} | ({"clusters": site} if clustered else {})
+
+
+def pairs(random):
+    """One of each matched pair is treated."""
+    pair, first = np.arange(600) // 2, random.random(300) < 0.5
+    X, w = random.normal(size=(600, 3)), np.c_[first, ~first].ravel()
+    return X, 3 * random.normal(size=300)[pair] + X[:, 0] + random.normal(size=600), w, {"strata": pair}
+
+
+def uneven_strata(random):
+    """The effect is 1.5 in the strata that treat half, and −1.5 in those that treat a sixth. The ATET is 0.75."""
+    block, X = np.repeat(np.arange(80), 12), random.normal(size=(960, 3))
+    even = (random.random(80) < 0.5)[block]
+    w = random.permuted(np.tile(np.arange(12), (80, 1)), axis=1).ravel() < np.where(even, 6, 2)
+    y = random.normal(size=80)[block] + X[:, 0] + w * np.where(even, 1.5, -1.5) + random.normal(size=960)
+    return X, y, w, {"strata": block, "clusters": block}
+
+
+def two_way(random):
+    """Workers and firms both confound, and nobody says so."""
+    worker, firm = random.integers(120, size=1200), random.integers(40, size=1200)
+    index = 0.7 * random.normal(size=120)[worker] + 0.7 * random.normal(size=40)[firm]
+    X = pd.get_dummies(firm).add_prefix("firm").assign(worker=pd.Categorical(worker), age=random.random(1200))
+    return X, 1.5 * index + random.normal(size=1200), random.random(1200) < expit(index), {}
+
+
+def arms_in_blocks(random, clustered=False):
+    """Three arms, whose shares differ between blocks as the outcome does."""
+    block, X = np.repeat(np.arange(50), 20), random.normal(size=(1000, 3))
+    level = random.normal(size=50)[block]
+    w = np.argmax(np.outer(level, [0, 0.5, -0.5]) + random.gumbel(size=(1000, 3)), axis=1)
+    return (
+        X,
+        2 * level + X[:, 0] + random.normal(size=1000),
+        w,
+        {"strata": block} | ({"clusters": block} if clustered else {}),
+    )
+
+
+DESIGNS = {
+    design.__name__: design
+    for design in (
+        curved,
+        rare_and_binary,
+        survey,
+        gaps_and_steps,
+        districts,
+        lottery,
+        pairs,
+        uneven_strata,
+        two_way,
+        arms_in_blocks,
+    )
+}
+DESIGNS |= {
+    f"clustered_{design.__name__}": partial(design, clustered=True) for design in (lottery, arms_in_blocks)
+}
+TRUE_ATETS = {"uneven_strata": 0.75}
 
 
 def intervals(X, y, w, sampling, seed):
     """Each estimator's interval, or NaN where it refuses. Few trees suffice, as they hardly enter an average."""
     settings = {"random_state": seed, "n_jobs": 1, "n_estimators": 50}
-    forest = CausalForest(min_node_size=5, **settings)
+    if len(np.unique(w)) > 2:
+        table = MultiArmForest(min_node_size=5, **settings).fit(X, y, w, **sampling).average_effect()
+        yield from ((f"arm {arm}", line.lower, line.upper) for arm, line in table.iterrows())
+        return
+    forest, debiased = CausalForest(min_node_size=5, **settings), AutoDML(**settings)
     ways = {
-        "forest ATE": lambda: forest.fit(X, y, w, **sampling).average_effect("all"),
-        "forest ATET": lambda: forest.average_effect("treated"),
-        "AutoDML ATE": lambda: AutoDML(estimand="ate", **settings).fit(X, y, w, **sampling),
-        "AutoDML ATET": lambda: AutoDML(estimand="atet", **settings).fit(X, y, w, **sampling),
+        "forest ATET": lambda: forest.fit(X, y, w, **sampling).average_effect("treated"),
+        "forest ATE": lambda: forest.average_effect("all"),
+        "AutoDML ATET": lambda: debiased.fit(X, y, w, **sampling),
+        "AutoDML ATE": lambda: debiased.average_effect("all"),
     }
     for name, way in ways.items():
         try:
             yield name, *way().conf_int()
-        except ValueError:
+        except (NotIdentifiedError, NotFittedError):
             yield name, np.nan, np.nan
 
 
@@ -83,6 +153,8 @@ def study(designs, replications):
             for interval in intervals(*design(np.random.default_rng(seed)), seed)
         ]
     table = pd.DataFrame(rows, columns=["design", "estimator", "lower", "upper"])
+    truth = table["design"].map(TRUE_ATETS).fillna(0) * table["estimator"].str.endswith("ATET")
+    table[["lower", "upper"]] = table[["lower", "upper"]].sub(truth, axis=0)
     table = table.eval(
         "covered = (lower <= 0) & (upper >= 0)\nwidth = upper - lower\nerror = (upper + lower) / 2"
     )

@@ -1,7 +1,8 @@
 """Which split classes offer no split that another does not.
 
 Class B coarsens class A if they are missing together and B is a weakly monotone function of A or, if A is an
-unordered category, the indicator of one of its levels. Classes are given as positions (see `coding.py`).
+unordered category, the indicator of one of its levels. Such an indicator may also be zero where A is missing. Classes
+are given as positions (see `coding.py`).
 """
 
 from collections import defaultdict
@@ -28,11 +29,19 @@ def find_coarsenings(
     for column in sorted(columns):
         missing_together[np.packbits(positions[column] == 0).tobytes()].append(column)
     absorbers: dict[int, int] = {}
+    complete = missing_together.get(np.packbits(np.zeros(positions.shape[1], bool)).tobytes(), [])
     for alike in missing_together.values():
         ordered = np.array([column for column in alike if not unordered[column]], np.intp)
         absorbers |= _level_indicators(positions, ordered, [column for column in alike if unordered[column]])
         absorbers |= _monotone_functions(positions, ordered[~np.isin(ordered, list(absorbers))])
-    return absorbers
+    # A category of two levels is itself an indicator.
+    gapped = [
+        one
+        for one in sorted({*columns} - {*complete, *absorbers})
+        if unordered[one] or positions[one].max() == 4
+    ]
+    indicators = np.array([column for column in complete if not unordered[column]], np.intp)
+    return _level_indicators(positions, indicators, gapped) | absorbers
 
 
 def images(fine: Positions, coarse: Positions) -> Positions:

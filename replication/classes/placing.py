@@ -102,7 +102,7 @@ def check_coarsenings(
         lowest, highest = np.minimum(*ends), np.maximum(*ends)
         for member in members:
             _place_member(member, columns[member.column], coarse)
-            broken = np.where(fine == 0, coarse > 0, (coarse < lowest) | (coarse > highest)).sum()
+            broken = np.where(fine == 0, coarse != images[0], (coarse < lowest) | (coarse > highest)).sum()
             if broken:
                 warnings.warn(
                     f"column {member.name!r} was a coarsening of {absorber.name!r} at fit, and so is not used, but "

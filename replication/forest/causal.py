@@ -136,7 +136,13 @@ class CausalForest(CentredForest):
         )
 
     def _learn(
-        self, training: TrainingSet, y: Floats, w: Floats, y_hat: Floats | None, w_hat: Floats | None
+        self,
+        training: TrainingSet,
+        y: Floats,
+        w: Floats,
+        y_hat: Floats | None,
+        w_hat: Floats | None,
+        refit: bool = False,
     ) -> Nuisances | None:
         options, truncation, known = (
             options_of(self),
@@ -148,7 +154,9 @@ class CausalForest(CentredForest):
             plan = options.plan(training.classes)
             y_hat, w_hat = (self._grf_expectation(training, plan, *pair) for pair in [(y, y_hat), (w, w_hat)])
             centred = Centred(y, w, y_hat, w_hat, truncation, known_propensity=known)
-            self._keep_centred(grow(training, plan, CausalModel, centred, True, self._workers), centred)
+            self._keep_centred(
+                grow(training, plan, CausalModel, centred, True, self._workers), centred, refit
+            )
             return None
         learned = learn_nuisances(training, y, w, w_hat, self._workers, forest=y_hat is None)
         centred = Centred(
@@ -167,7 +175,7 @@ class CausalForest(CentredForest):
         contrast = learned.contrast(
             learned.assignment(self._workers), [_outcome_fit(training, centred, learned.effect)]
         )
-        self._keep_centred(fitted, centred._replace(contrast=contrast))
+        self._keep_centred(fitted, centred._replace(contrast=contrast), refit)
         return learned
 
     def predict(self, X: Any = None, return_std: bool = False) -> Any:
@@ -270,7 +278,12 @@ class CausalForest(CentredForest):
         training, centred, half = self._fitted.training, self._centred, copy(self)
         known, half._out_of_bag = centred.w_hat if centred.known_propensity else None, None
         return half, half._learn(
-            training._replace(rows=training.rows.among(learning)), centred.y, centred.w, None, known
+            training._replace(rows=training.rows.among(learning)),
+            centred.y,
+            centred.w,
+            None,
+            known,
+            refit=True,
         )
 
 

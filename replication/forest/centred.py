@@ -27,8 +27,9 @@ from replication.learners.outcome import OutcomeModel
 from replication.learners.treatment import Indexes
 from replication.stored.records import record
 
-BIAS_SHARE = 0.6
-"""A forest errs by smoothing and a regression by its form, so this share of their gap stands for the bias."""
+BIAS_SHARE = 1.1
+"""A forest errs by smoothing and the ensemble by its form, so this multiple of their gap stands for the bias.
+`benchmarks/calibration.py` finds it."""
 
 
 @record("centred")
@@ -118,10 +119,10 @@ class CentredForest(BaseForest, Analysis):
         """A copy that has learned from these rows alone."""
         raise NotImplementedError
 
-    def _keep_centred(self, fitted: FittedForest, centred: Centred) -> None:
+    def _keep_centred(self, fitted: FittedForest, centred: Centred, refit: bool = False) -> None:
         self._centred = centred
         self._keep(fitted)
-        if self.mean_depth_ == 0 and self._coding:
+        if self.mean_depth_ == 0 and self._coding and not refit:
             warnings.warn(
                 "no tree could split, so every row gets the same effect. Add rows or lower min_node_size",
                 stacklevel=3,

@@ -123,10 +123,15 @@ class Assignment(NamedTuple):
     def _raked(self, inverses: Floats, masses: Floats) -> Floats:
         """Each arm's weights, scaled to the target's mass in every stratum with both arms, and elsewhere zero."""
         strata = [one.codes for one in self.strata if not one.binned]
+        mixed = [
+            np.all([np.bincount(codes, inverse) > 0 for inverse in inverses], axis=0)[codes]
+            for codes in strata
+        ]
+        inverses = inverses * np.all(mixed, axis=0)
         for codes in strata * (_RAKING_SWEEPS if len(strata) > 1 else 1):
             held = np.array([np.bincount(codes, self.weight * inverse) for inverse in inverses])
             factors = np.divide(
-                np.bincount(codes, masses), held, out=np.zeros_like(held), where=held.all(axis=0)
+                np.bincount(codes, masses), held, out=np.ones_like(held), where=held.all(axis=0)
             )
             inverses = inverses * factors[:, codes]
         return inverses

@@ -147,6 +147,8 @@ def _balanced_alpha(
 ) -> Floats | None:
     """The least change to the guess, in proportion to each row's own weight. None if the treatment is fixed."""
     local = rows.local_weight(target)
+    if not (weighed := rows.weight * local > 0).any() or not np.ptp(rows.treatment[weighed]):
+        return None
     projection = Projection(rows, balanced.columns, balanced.penalties(rows, guess), rows.weight * local)
     start = np.divide(guess, local, out=np.zeros(len(guess)), where=local > 0)
     centred = wanted.curves - projection.weight @ wanted.curves

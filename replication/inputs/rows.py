@@ -24,6 +24,8 @@ class Strata(NamedTuple):
     codes: Indices
     binned: bool = False
     """Whether the groups are mere bins of an ordered covariate."""
+    learnable: bool = False
+    """Whether learners can find the groups' effects from X, as they can for bins and for a few large levels."""
     stated: bool = False
     """Whether the user gave them."""
 

@@ -98,9 +98,12 @@ def predicted_columns(prognoses: Sequence[Floats], rows: Assignment) -> Balanced
 
 
 def _standardised(values: Floats, needed: Floats, from_outcome: Mask, rows: Assignment) -> Balanced:
-    varied = np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1)
-    columns = values[varied].T / np.abs(values[varied]).max(axis=1)
-    columns = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    lowest, highest = values.min(axis=1), values.max(axis=1)
+    varied = highest - lowest > 1e-9 * np.maximum(highest, -lowest)
+    columns = values[varied]
+    columns -= columns.mean(axis=1, keepdims=True)
+    columns /= (highest - lowest)[varied, None]
+    columns = (columns / np.sqrt(np.einsum("ij,ij->i", columns, columns) / columns.shape[1])[:, None]).T
     penalty = _cluster_penalty(columns, rows) if rows.clustered else np.zeros(varied.sum())
     return Balanced(columns, penalty, needed[varied], from_outcome[varied])
 

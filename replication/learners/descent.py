@@ -9,18 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from replication.arrays import Floats, Mask
 
 Singles = NDArray[np.float32]
 _HIDDEN_UNITS = (32, 12)
-_BATCH_ROWS, _RATE, _FIRST_SCALE, _LAST_SCALE = 128, 0.01, 0.35, 0.1
-_FEWEST_STEPS, _MOST_STEPS, _STEPS_A_ROW = 300, 2_000, 0.6
-_RIDGE, _LASSO = 0.5, 10.0
+_BATCH_ROWS, _RATE, _FIRST_SCALE, _LAST_SCALE = 128, 0.01, 0.2, 0.1
+_FEWEST_STEPS, _MOST_STEPS, _STEPS_A_ROW = 300, 2_000, 0.8
+_RIDGE, _LASSO = 0.8, 7.0
 """On each weight, and on the length of each input's weights. Both count against the error variance."""
 _FREE_STEPS = 60
 """Over which the penalties come in. A network that is penalised from the start never finds an even function."""
 _AVERAGING, _CHECK_EVERY, _PATIENCE, _MOST_CHECKED_ROWS = 0.03, 25, 6, 4_000
+INVERSE_LINKS: dict[str, Any] = {
+    "identity": np.asarray,
+    "logit": special.expit,
+    "log": lambda index: np.exp(np.minimum(index, 5)),  # the outcome has a mean of one
+}
 
 
 class Examples(NamedTuple):
@@ -32,6 +38,8 @@ class Examples(NamedTuple):
     weight: Floats
     learning: Mask
     """Networks by rows."""
+    link: str = "identity"
+    """A key of `INVERSE_LINKS`."""
 
 
 def train(examples: Examples, generator: np.random.Generator) -> list[list[Floats]]:
@@ -40,13 +48,17 @@ def train(examples: Examples, generator: np.random.Generator) -> list[list[Float
     All stop together, where the pooled held-out loss of their running means is least. That is one number, so it says
     next to nothing about any one row.
     """
-    x, y, heads, weight, learning = (np.asarray(part, np.float32) for part in examples)
+    x, y, heads, weight, learning = (np.asarray(part, np.float32) for part in examples[:-1])
+    mean = INVERSE_LINKS[examples.link]
     sizes = [x.shape[1] - 1, *_HIDDEN_UNITS, len(heads)]
     shapes = [(len(learning), outputs, inputs + 1) for inputs, outputs in pairwise(sizes)]
     flat = np.zeros((6, sum(np.prod(shapes, axis=1))), np.float32)
     parameters, gradient, penalty, average, momentum, energy = flat
     layers, gradients, penalties, averages = (_as_layers(vector, shapes) for vector in flat[:4])
     _initialise(layers, penalties, generator)
+    level = float(np.average(y, weights=weight))
+    layers[-1][:, 0, -1] += special.logit(level) if examples.link == "logit" else 0.0
+    dispersion = level * (1 - level) if examples.link == "logit" else 1.0
 
     shares, checked = learning * weight, generator.permutation(len(y))[:_MOST_CHECKED_ROWS]
     information, judges = (
@@ -57,11 +69,13 @@ def train(examples: Examples, generator: np.random.Generator) -> list[list[Float
     best, least, waited = average, np.inf, 0
     steps = int(np.clip(_STEPS_A_ROW * len(y), _FEWEST_STEPS, _MOST_STEPS))
     for step, rows in enumerate(_batches(len(y), steps, generator), start=1):
-        _backpropagate(layers, x[rows], y[rows], heads[:, rows], shares[:, rows], gradients)
+        _backpropagate(layers, mean, x[rows], y[rows], heads[:, rows], shares[:, rows], gradients)
         lengths = np.sqrt(np.einsum("nhi,nhi->ni", layers[0], layers[0]) + 1e-4)
         penalties[0][:, :, :-1] = _RIDGE + _LASSO / lengths[:, None, :-1]
         gradient += (
-            np.float32(min(least, 1) / information * min(step / _FREE_STEPS, 1) ** 2) * penalty * parameters
+            np.float32(min(least / dispersion, 1) / information * min(step / _FREE_STEPS, 1) ** 2)
+            * penalty
+            * parameters
         )
         momentum += 0.1 * (gradient - momentum)
         energy += 0.01 * (gradient * gradient - energy)
@@ -72,7 +86,7 @@ def train(examples: Examples, generator: np.random.Generator) -> list[list[Float
         )
         average += np.float32(max(_AVERAGING, 5 / (step + 4))) * (parameters - average)
         if step % _CHECK_EVERY == 0 and step > 1.5 * _FREE_STEPS:
-            errors = (_forward(averages, x[checked])[0] * heads[:, checked]).sum(axis=1) - y[checked]
+            errors = mean((_forward(averages, x[checked])[0] * heads[:, checked]).sum(axis=1)) - y[checked]
             loss, waited = float((judges * errors**2).sum() / (judges.sum() or 1)), waited + 1
             if loss < least:
                 best, least, waited = average.copy(), loss, 0
@@ -125,11 +139,17 @@ def _forward(layers: list[Singles], x: Singles) -> tuple[Singles, list[Singles],
 
 
 def _backpropagate(
-    layers: list[Singles], x: Singles, y: Singles, heads: Singles, shares: Singles, gradients: list[Singles]
+    layers: list[Singles],
+    mean: Any,
+    x: Singles,
+    y: Singles,
+    heads: Singles,
+    shares: Singles,
+    gradients: list[Singles],
 ) -> None:
-    """Fill in the gradients of half the weighted squared error."""
+    """Fill in the gradients of the deviance, which have this one form under every canonical link."""
     outputs, values, slopes = _forward(layers, x)
-    errors = (((outputs * heads).sum(axis=1) - y) * shares)[:, None] * heads
+    errors = ((mean((outputs * heads).sum(axis=1)) - y) * shares)[:, None] * heads
     for depth in range(len(layers) - 1, 0, -1):
         np.matmul(errors, values[depth - 1].transpose(0, 2, 1), out=gradients[depth])
         errors = layers[depth][:, :, :-1].transpose(0, 2, 1) @ errors

@@ -18,7 +18,7 @@ from replication.learners.terms import Scales
 from replication.stored.records import record
 
 RIDGE: Mapping[str, Learner] = {"ridge": partial(regressions, Style(np.inf))}
-LEARNERS: Mapping[str, Learner] = {"splines": partial(regressions, Style(0.8)), **RIDGE, "network": network}
+LEARNERS: Mapping[str, Learner] = {"splines": partial(regressions, Style(0.7)), **RIDGE, "network": network}
 """Terms cost less than in a single regression, because false ones differ from fold to fold and average out."""
 
 

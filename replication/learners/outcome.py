@@ -18,6 +18,9 @@ from replication.learners.treatment import Treatment
 from replication.stored.records import record
 from replication.streams import Stream
 
+_ROWS_A_NETWORK_INPUT = 2
+"""With fewer, a network finds nothing, and would only cost time."""
+
 
 @record("outcome model")
 class OutcomeModel(NamedTuple):
@@ -95,6 +98,8 @@ def learn_outcome(
     inputs, offset = treatment.inputs, _design_effects(treatment, y)
     problem = Problem(inputs, y - offset, treatment.coded, treatment.arms, confounders=treatment.confounders)
     generator = Stream.LEARNERS.generator(inputs.training.seed)
+    if len(inputs.of_x) * _ROWS_A_NETWORK_INPUT > inputs.training.rows.used.sum():
+        learners = {name: learner for name, learner in learners.items() if name != "network"}
     parts = {
         name: cross_fit(learner, problem, treatment.folds, generator, workers)
         for name, learner in learners.items()
@@ -114,9 +119,7 @@ def _design_effects(treatment: Treatment, y: Floats) -> Floats:
     It is fitted in sample. That does no harm, as α cancels any function of the strata and any line in the controls.
     """
     inputs, rows = treatment.inputs, treatment.inputs.training.rows
-    groups = [
-        one for one in rows.strata if not one.binned
-    ]  # learners find an ordered covariate's steps more exactly
+    groups = [one for one in rows.strata if not one.learnable]
     if not groups and rows.controls is None:
         return np.zeros(len(y))
     arms = (

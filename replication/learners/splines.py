@@ -123,6 +123,7 @@ def _regress(style: Style, problem: Problem, learning: Mask, turn: float) -> Reg
         )
     terms = list(dict.fromkeys([*selected, *map(covariate_part, selected), *problem.confounders]))
     groups = _groups(inputs.of_x, terms, _contrasts(arms)) if style.smooth else []
+    groups = [group for group in groups if len(group) <= min(_LARGEST_GROUP, learning.sum())]
 
     rows, weight = inputs.sample(
         learning, min(_MOST_TRIAL_ROWS, MOST_CELLS // (len(terms) + sum(map(len, groups)))), turn
@@ -166,7 +167,7 @@ def _groups(mains: list[Factor], terms: list[Term], contrasts: list[Factor]) -> 
     for roots, among in [(baseline, terms), (effect, [*filter(has_treatment, terms)])]:
         for parts in (lines, *curves_and_products(mains, among)):
             groups.append([root + part for root in roots for part in parts if root + part not in held])
-    return [group for group in groups if 0 < len(group) <= _LARGEST_GROUP]
+    return [group for group in groups if group]
 
 
 def curves_and_products(mains: list[Factor], terms: list[Term]) -> tuple[list[Term], list[Term]]:

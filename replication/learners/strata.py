@@ -18,12 +18,12 @@ from replication.inference.fixed_effects import FixedEffects
 from replication.inference.overlap import FIXED_SHARE, LEAST_UNEXPLAINED_SHARE
 from replication.inputs.rows import MOST_FURTHER_LEVELS, RowDesign, Strata
 
-_CATEGORY_ERRORS, _ERRORS_A_LOST_SHARE, _CLUSTER_ERRORS, _BIN_ERRORS = 1.0, 6.0, 2.5, 1.5
+_CATEGORY_ERRORS, _ERRORS_A_LOST_SHARE, _CLUSTER_ERRORS, _BIN_ERRORS = 1.0, 6.0, 2.5, 1.7
 """The standard errors by which an F statistic must exceed one. A false alarm costs a row for each level, so cheap
 strata need little evidence."""
 _BIN_ROWS, _MOST_BINS, _DEGREE, _MOST_BINNED, _MOST_TESTED_ROWS = 8, 200, 4, 2, 50_000
 _SMOOTH_ENOUGH = 0.99
-_SMALL_STRATUM, _MANY_STRATA = 10, 50
+_SMALL_STRATUM, _LARGE_STRATUM, _MANY_STRATA = 10, 50, 50
 
 
 def with_strata(
@@ -60,7 +60,11 @@ def with_strata(
         if errors[1:].max() > _CATEGORY_ERRORS + _ERRORS_A_LOST_SHARE * lost or (
             sharpens and within[1:].min() > FIXED_SHARE
         ):
-            adopt(category)
+            adopt(
+                category._replace(
+                    learnable=bool(category.codes.max() < _MANY_STRATA and lost * _LARGE_STRATUM < 1)
+                )
+            )
             left = remaining()
     if (left[:, 1:].var(axis=0) <= LEAST_UNEXPLAINED_SHARE * values[:, 1:].var(axis=0)).all():
         raise NotIdentifiedError(
@@ -131,13 +135,16 @@ def _jumpy_covariates(
             narrow = np.arange(len(sizes)) if few else (count * quantile).astype(np.intp)
             errors, within = _analyse_variance(tested, narrow[seen], _DEGREE)
             if (
-                errors.max() > _BIN_ERRORS + np.sqrt(2 * np.log(training.classes + 1))
+                errors.max() > _BIN_ERRORS + np.sqrt(2 * np.log(training.classes * arms.shape[1] + 1))
                 and FIXED_SHARE < within.min() < _SMOOTH_ENOUGH
             ):
                 found.append((-errors.max(), label, narrow))
     return [
         Strata(
-            f"bins of {names[label]!r}", pd.factorize(narrow[training.positions[label, rows]])[0], binned=True
+            f"bins of {names[label]!r}",
+            pd.factorize(narrow[training.positions[label, rows]])[0],
+            binned=True,
+            learnable=True,
         )
         for _, label, narrow in sorted(found)[:_MOST_BINNED]
     ]

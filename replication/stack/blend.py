@@ -1,6 +1,6 @@
 """The weights of the stack's parts, from the held-out loss Σ(ỹ − τ·w̃)² of Nie and Wager (2021)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -9,11 +9,11 @@ from replication.arrays import Floats
 from replication.inputs.rows import RowDesign
 from replication.stored.records import record
 
-_PRIOR_DEVIATION, _FREE_DEVIATION = 0.35, 1.0
+_PRIOR_DEVIATION, _FREE_DEVIATION = 0.2, 1.0
 """Of a weight before the held-out loss is seen, and of a free part's contribution as a share of the others'."""
-_EVIDENCE = 1.2
+_EVIDENCE = 1.0
 """The t statistic of the parts' heterogeneity below which none is reported. Without any, cross-fitting pulls it to
-about −1, and it passes this in one sample of fifteen."""
+about −1, and it passes this in one sample of ten."""
 
 
 @record("blend")
@@ -25,8 +25,6 @@ class Blend(NamedTuple):
     weights: Floats
     losses: Floats
     """Of each part and then of the blend, as shares of a constant effect's."""
-    doubts: Floats | None = None
-    """Rows that, times the parts' departures, give independent errors that are due to the weights."""
 
     def __call__(self, parts: Floats) -> Floats:
         return self.level + (self.weights[:, None] * (parts - self.means[:, None])).sum(axis=0)
@@ -42,23 +40,16 @@ def fit_blend(rows: RowDesign, y: Floats, w: Floats, held_out: Floats, prior: Fl
         return Blend(level, means, 0 * expected, np.ones(len(means) + 1))
     errors, departures = errors / scale, departures / scale
 
-    guess, weights, doubts = expected @ departures, 0 * expected, None
-    if spread := np.linalg.norm(np.bincount(rows.units, guess * (errors - guess))):
-        lengths, noise = np.linalg.norm(departures, axis=1), spread / np.linalg.norm(guess)
-        firmness = noise * np.where(
-            free, np.maximum(lengths / np.linalg.norm(guess), 1e-9) / _FREE_DEVIATION, 1 / _PRIOR_DEVIATION
+    guess, weights = expected @ departures, 0 * expected
+    spread = np.linalg.norm(np.bincount(rows.units, guess * (errors - guess)))
+    if spread and (statistic := guess @ errors / spread) > _EVIDENCE:
+        sizes = np.maximum(np.linalg.norm(departures, axis=1) / np.linalg.norm(guess), 1e-9)
+        firmness = (
+            spread / np.linalg.norm(guess) * np.where(free, sizes / _FREE_DEVIATION, 1 / _PRIOR_DEVIATION)
         )
-        root_precision: Any = np.linalg.qr(
-            np.column_stack(
-                [np.vstack([departures.T, np.diag(firmness)]), np.r_[errors, firmness * expected]]
-            ),
-            mode="r",
-        )[:-1]
-        doubts = noise * np.linalg.inv(root_precision[:, :-1]).T
-        if (statistic := guess @ errors / spread) > _EVIDENCE:
-            solved = lsq_linear(
-                root_precision[:, :-1], root_precision[:, -1], (np.where(free, -np.inf, 0), np.inf), "bvls"
-            )
-            weights = solved.x * (1 - (_EVIDENCE / statistic) ** 6)
+        design, limits = np.vstack([departures.T, np.diag(firmness)]), (np.where(free, -np.inf, 0), np.inf)
+        weights = lsq_linear(design, np.r_[errors, firmness * expected], limits, "bvls").x * (
+            1 - (_EVIDENCE / statistic) ** 6
+        )
     losses = ((errors - np.vstack([departures, weights @ departures])) ** 2).sum(axis=1) / (errors @ errors)
-    return Blend(level, means, weights, losses, doubts)
+    return Blend(level, means, weights, losses)

@@ -109,8 +109,8 @@ class CausalStack(StoredEstimator, Analysis):
         """The effects in the rows of X or, without X, in the training rows from the fits that did not see them.
 
         With `return_std`, a pair of the effects and their standard errors. These add up the error of the mean
-        effect, that of the weights, the spread between folds, and the disagreement between the parts, which stands
-        for the bias. A warning tells of rows that are `extrapolated`.
+        effect, the spread between folds, the disagreement between the parts, and the bias from shrinkage.
+        A warning tells of rows that are `extrapolated`.
         """
         check_is_fitted(self)
         if not one_of(return_std, "return_std", (True, False)) and X is None:

@@ -17,10 +17,14 @@ from replication.stack.parts import PROGNOSIS, Part, fit_parts
 from replication.stored.records import record
 
 FOREST = "forest"
-_PRIOR_WEIGHTS = {"effect splines": 0.12, "kernel": 0.22, FOREST: 0.06, PROGNOSIS: np.nan}
+_PRIOR_WEIGHTS = {"effect splines": 0.08, "kernel": 0.2, FOREST: 0.02, PROGNOSIS: np.nan}
 """The outcome's learners share the rest, by their held-out loss in the outcome, which is far less noisy."""
-ERROR_FACTORS = {"spread": 1.0, "disagreement": 0.5, "weights": 1.0}
+_SHRINKING = ("ridge", "network", "kernel")
+"""They shrink all of a function a little, alike in every fold. That bias grows with the noise, which the level's error
+measures."""
+ERROR_FACTORS = {"spread": 1.6, "disagreement": 0.5, "shrinkage": 17.5}
 """On the variances that make up a standard error. `benchmarks/calibration.py` finds them."""
+_LEAST_WEIGHT = 0.5
 _TYPICAL_ROWS, _BLOCK_ROWS = 2_000, 32_768
 
 
@@ -35,7 +39,7 @@ class FittedStack(NamedTuple):
     spread_weights: Floats
     """How much each part's distance from the blend, and its movement between folds, count in a standard error."""
     least_error: float = 0.0
-    """What every standard error includes: that of the level, and the typical spread."""
+    """What every standard error includes: that of the level, and the bias from shrinkage."""
     held_out_errors: Floats | None = None
     folds: Indices | None = None
 
@@ -51,10 +55,7 @@ class FittedStack(NamedTuple):
     def errors(self, parts: Floats, spread: Floats) -> Floats:
         blend = self.blend
         gaps = np.sqrt(self.gap_weights)[:, None] * (parts - blend(parts))
-        doubts = (
-            [] if blend.doubts is None else np.einsum("dp,pr->dr", blend.doubts, parts - blend.means[:, None])
-        )
-        return np.hypot(np.hypot.reduce([*gaps, *doubts, spread]), self.least_error)
+        return np.hypot(np.hypot.reduce([*gaps, spread]), self.least_error)
 
     def predict(self, scales: Scales, positions: Positions, forest: Floats, workers: Workers) -> Floats:
         """The effects and their standard errors, given the `forest`'s effects."""
@@ -100,28 +101,23 @@ def stack_parts(
         names, held_out = [*parts, FOREST], np.array([*(part.held_out for part in parts.values()), forest])
         prior = np.array([prior_weights[name] for name in names])
         blend = fit_blend(rows, y, w, held_out, prior, level.estimate)
-    # What the weights leave of one goes to the prior, or a stack that finds nothing would claim to be sure of it.
-    effects = np.where(np.isnan(prior), 0, blend.weights)
-    rest = np.nan_to_num(prior) * max(1 - effects.sum() - (blend.weights != effects).any(), 0)
-    if blend.doubts is not None:
-        blend = blend._replace(doubts=np.sqrt(ERROR_FACTORS["weights"]) * blend.doubts)
+    # A stack that finds nothing is judged by its prior weights, or it would claim to be sure that there is nothing.
+    counted = np.where(np.isnan(prior), 0, blend.weights)
+    counted = counted + np.nan_to_num(prior) * max(_LEAST_WEIGHT - counted.sum(), 0)
+    shrinking = counted[np.isin(names, _SHRINKING)].sum()
     models = [[*fold] for fold in zip(*(part.models for part in parts.values()), strict=True)]
-    gap_weights, spread_weights = (
-        ERROR_FACTORS["disagreement"] * (effects + rest),
-        np.sqrt(ERROR_FACTORS["spread"]) * blend.weights[:-1],
-    )
     stack = FittedStack(
         models,
         blend,
         blend(held_out),
         names,
-        gap_weights,
-        spread_weights,
+        gap_weights=ERROR_FACTORS["disagreement"] * counted**2 / (counted @ counted),
+        spread_weights=np.sqrt(ERROR_FACTORS["spread"]) * blend.weights[:-1],
+        least_error=float(level.se * np.sqrt(1 + ERROR_FACTORS["shrinkage"] * shrinking)),
         folds=treatment.folds.astype(np.int8),
     )
     some = np.flatnonzero(rows.used)[:: rows.used.sum() // _TYPICAL_ROWS + 1]
-    typical = np.median(
-        stack.spread(stack.members(inputs.scales, inputs.training.positions.take(some, axis=1)))
+    spread = stack.spread(stack.members(inputs.scales, inputs.training.positions.take(some, axis=1)))
+    return stack._replace(
+        held_out_errors=stack.errors(held_out, np.full(len(y), np.hypot.reduce(spread) / np.sqrt(len(some))))
     )
-    stack = stack._replace(least_error=float(np.hypot(level.se, typical)))
-    return stack._replace(held_out_errors=stack.errors(held_out, np.full(len(y), typical)))

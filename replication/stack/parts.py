@@ -1,6 +1,7 @@
 """The stack's parts. The first are the outcome's own learners; the others learn the effect from what those leave."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from replication.engine.routing import Positions
 from replication.learners.effects import Nuisances
 from replication.learners.ensemble import LEARNERS, CrossFit, cross_fit, weighted_fits
 from replication.learners.kernel import kernel
+from replication.learners.network import natural_link, network
 from replication.learners.outcome import Outcome, OutcomeModel
 from replication.learners.problem import DOSE, Learner, Model, Problem
 from replication.learners.terms import Scales
@@ -20,7 +22,8 @@ from replication.streams import Stream
 EFFECT_LEARNERS: Mapping[str, Learner] = {"effect splines": LEARNERS["splines"], "kernel": kernel}
 """They regress the centred outcome on the centred treatment (Nie and Wager 2021), which withstands poor overlap."""
 PROGNOSIS = "predicted outcome"
-_FURTHER_NETWORKS = 2
+_NETWORKS = 3
+"""For each fold. Their mean has 4% less error than one, and more gain little. The further ones have a link."""
 
 
 @record("prognosis")
@@ -46,13 +49,12 @@ def fit_parts(
     """`y` and `w` are the outcome and the treatment, centred."""
     treatment, generator = learned.treatment, Stream.STACK.generator(learned.training.seed)
     folds, fits = treatment.folds, dict(outcome.parts)
-    further = [
-        cross_fit(LEARNERS["network"], outcome.problem, folds, generator, workers)
-        for _ in range(_FURTHER_NETWORKS)
-    ]
-    fits["network"] = weighted_fits(
-        [fits["network"], *further], np.full(len(further) + 1, 1 / (len(further) + 1))
-    )
+    if "network" in fits:
+        linked = partial(network, link=natural_link(outcome.problem))
+        further = (
+            cross_fit(linked, outcome.problem, folds, generator, workers) for _ in range(_NETWORKS - 1)
+        )
+        fits["network"] = weighted_fits([fits["network"], *further], np.full(_NETWORKS, 1 / _NETWORKS))
     parts = {name: as_part(fit, treatment.unit, treatment.arms != DOSE) for name, fit in fits.items()}
     unit = float(np.abs(w).max() * (w / np.abs(w).max())[learned.training.rows.used].std())
     for name, learner in EFFECT_LEARNERS.items():

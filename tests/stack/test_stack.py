@@ -81,3 +81,52 @@ def test_encodings_threads_and_pickling_change_no_bit_of_the_stack():
 
     encoded = np.column_stack([-X[:, ::-1], X**3, X[:, 0] > 1, np.ones(500)])
     assert reported(encoded, 3) == reported(X, 1)
+
+
+def test_an_index_and_a_proportional_effect_are_followed():
+    random = np.random.default_rng(1)
+    X, w = random.normal(size=(2000, 8)), random.random(2000) < 0.5
+    index = X.sum(axis=1) / 8**0.5
+    for baseline, effect in [(X[:, 0], np.tanh(2 * index)), (np.exp(index / 2), np.exp(index / 2) / 2)]:
+        y = baseline + w * effect + random.normal(size=2000) / 2
+        predicted, se = CausalStack(n_estimators=60, random_state=0).fit(X, y, w).predict(X, return_std=True)
+        assert (
+            np.std(predicted - effect) < 0.35 * effect.std()
+            and np.mean(abs(predicted - effect) < 1.96 * se) > 0.88
+        )
+
+
+def test_strong_confounding_does_not_pass_for_heterogeneity():
+    random = np.random.default_rng(2)
+    X = random.normal(size=(3000, 6))
+    chance = expit(2.5 * (X[:, 0] + X[:, 1]))
+    w = random.random(3000) < chance
+    stack = CausalStack(n_estimators=60, random_state=0).fit(
+        X, 3 * chance + w * (X[:, 2] > 0) + random.normal(size=3000) / 4, w
+    )
+    with pytest.warns(UserWarning, match="one arm is all but absent"):
+        assert np.sqrt(np.mean((stack.predict(X) - (X[:, 2] > 0)) ** 2)) < 0.15
+    flagged = stack.extrapolated(X)["no_overlap"]
+    assert flagged[abs(chance - 0.5) > 0.499].mean() > 0.9 and not flagged[abs(chance - 0.5) < 0.4].any()
+
+
+@pytest.mark.parametrize("estimator", [CausalStack, CausalForest])
+def test_rows_outside_the_fitted_range_are_told_apart(estimator):
+    random = np.random.default_rng(3)
+    X, w = random.random((600, 1)), random.random(600) < 0.5
+    model, new = (
+        estimator(n_estimators=60, random_state=0).fit(X, 3 * X[:, 0] * w + random.normal(size=600), w),
+        [[0.5], [1.01], [10]],
+    )
+    with pytest.warns(UserWarning, match="of 3 rows, 1 lie far outside the fitted range of 'x0'"):
+        model.predict(new)
+    assert model.extrapolated(new)["outside_range"].tolist() == [False, True, True]
+
+
+def test_importance_names_what_drives_the_effect_and_errors_are_held_out():
+    X, y, w, effect = simulate(bent)
+    stack = CausalStack(n_estimators=60, random_state=0).fit(X, y, w)
+    shares, (held_out, se) = stack.importance(), stack.predict(return_std=True)
+    assert shares[["x0", "x1"]].min() > 0.25 and shares.drop(["x0", "x1"]).sum() < 0.1
+    assert np.mean(abs(held_out - effect) < 1.96 * se) > 0.88
+    assert not np.allclose(se, stack.predict(X, return_std=True)[1])
