@@ -15,7 +15,7 @@ from replication.debiased.outcomes import fold_learner
 from replication.inference.balancing import Functional
 
 _MOST_STEPPED_VALUES, _FEWEST_VALUE_ROWS, _HEAP_SHARE = 25, 20, 0.05
-_ROWS_A_BEND, _MOST_BENDS = 300, 5
+_ROWS_A_BEND, _MOST_BENDS = 600, 4
 _STEP = 0.25
 """Of a central difference, in standard deviations of the dose given X."""
 
@@ -54,7 +54,7 @@ def dose_functional(dose: Floats, expected: Floats, effect: Floats, steps: Steps
     origin, unit, (values, counts) = dose.mean(), dose.std(), np.unique(dose, return_counts=True)
     stepped, bends = (
         len(values) <= _MOST_STEPPED_VALUES,
-        int(np.clip(len(dose) // _ROWS_A_BEND, 1, _MOST_BENDS)),
+        int(np.clip(len(dose) // _ROWS_A_BEND, 2, _MOST_BENDS)),
     )
     knots = np.unique(np.quantile(dose[steps.share > 0], (np.arange(bends) + 0.5) / bends))
     jumps = values[counts >= _FEWEST_VALUE_ROWS] if stepped else np.unique(dose[steps.share == 0])

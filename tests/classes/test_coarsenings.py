@@ -21,6 +21,16 @@ def coarsens(b, a):
     return together and any((sign * b[:, None] <= sign * b)[at_most].all() for sign in (1, -1))
 
 
+def indicates(b, a):
+    """Whether b is complete, and marks the rows of one value, or the missing ones, of a two-valued a with gaps."""
+    values = np.unique(a[~np.isnan(a)])
+    levels = (
+        [np.isnan(a), *(a == value for value in values)] if len(values) == 2 and np.isnan(a).any() else []
+    )
+    two_valued = len(np.unique(b)) == 2 and not np.isnan(b).any()
+    return two_valued and any(((b == side) == level).all() for side in np.unique(b) for level in levels)
+
+
 def check_against_all_pairs(X):
     classes = SplitClasses().fit(X)
     columns = {f"x{place}": column for place, column in enumerate(X.T) if len(np.unique(column)) > 1}
@@ -29,11 +39,13 @@ def check_against_all_pairs(X):
         for name, b in columns.items()
         if any(coarsens(b, a) and not coarsens(a, b) for a in columns.values())
     }
+    kept = [a for name, a in columns.items() if name not in coarser]
+    coarser |= {name for name, b in columns.items() if any(indicates(b, a) for a in kept)}
     assert classes.coarsenings_.keys() == coarser
     assert {name for group in classes.groups_ for name in group} == columns.keys() - coarser
     for name, absorber in classes.coarsenings_.items():
         assert absorber not in coarser
-        assert coarsens(columns[name], columns[absorber])
+        assert coarsens(columns[name], columns[absorber]) or indicates(columns[name], columns[absorber])
     return coarser
 
 

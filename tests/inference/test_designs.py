@@ -17,7 +17,7 @@ from replication import (
 from replication.inference.fixed_effects import FixedEffects
 from replication.inputs.rows import Strata
 
-SMALL = {"n_estimators": 20, "random_state": 0, "n_jobs": 1}
+SMALL = {"n_estimators": 60, "random_state": 0, "n_jobs": 1}
 both = pytest.mark.parametrize("estimator", [CausalForest, AutoDML])
 
 
@@ -61,9 +61,9 @@ def test_strata_reach_every_estimator():
     assert stack.average_effect() == ate(CausalForest, X, y, z, strata=village)
     instrumental, late = (
         model.fit(X, y, w, z, strata=village)
-        for model in (InstrumentalForest(**SMALL | {"n_estimators": 60}), AutoDML(estimand="late", **SMALL))
+        for model in (InstrumentalForest(**SMALL), AutoDML(estimand="late", **SMALL))
     )
-    arms = MultiArmForest(**SMALL | {"n_estimators": 60}).fit(X, y, arm, strata=village)
+    arms = MultiArmForest(**SMALL).fit(X, y, arm, strata=village)
     averages = [instrumental.average_effect().estimate, late.estimate_, *arms.average_effect()["estimate"]]
     predictions = [np.median(model.predict(X)) for model in (stack, stack.forest_, instrumental, arms)]
     assert np.abs([*averages, *predictions]).max() < 0.25 and y[z].mean() - y[~z].mean() > 0.8

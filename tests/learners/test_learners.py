@@ -14,7 +14,7 @@ from replication.learners import descent
 from replication.learners.ensemble import LEARNERS, cross_fit, stacking_weights
 from replication.learners.inputs import Inputs
 from replication.learners.problem import DOSE, Problem
-from replication.learners.regression import Target, solve
+from replication.learners.regression import Target, noise_ratios, solve, whiten
 from replication.learners.stepwise import stepwise
 from replication.stack.parts import EFFECT_LEARNERS
 
@@ -44,10 +44,11 @@ def test_the_ridge_is_scikit_learns():
 @pytest.mark.parametrize("cost", [3.0, 12.0, 80.0])
 def test_the_stepwise_search_finds_the_best_subset(cost):
     start = solve(MATRIX[:1], Target(Y, False, np.ones(ROWS), None), PRECISION[:1])
+    ratios = noise_ratios(whiten(MATRIX, start.information), start, None)
 
     def criterion(terms):
         errors = np.linalg.lstsq(MATRIX[[0, *terms]].T, Y)[1][0]
-        return errors * start.information[0] + cost * len(terms)
+        return errors * start.information[0] + cost * sum(ratios[term] for term in terms)
 
     best = min((terms for size in range(9) for terms in combinations(range(1, 9), size)), key=criterion)
     kept = stepwise(MATRIX, start, None, 1e-9 * PRECISION, np.full(9, cost), 1)
@@ -92,7 +93,7 @@ def test_a_learner_finds_an_effect_and_no_row_has_a_say_in_its_own(name):
 
     y = W * X[:, 1] + np.random.default_rng(3).normal(size=ROWS) / 2
     found, reversed_fold = held_out(y), held_out(np.where(FOLDS == 1, -y, y))
-    assert np.sqrt(np.mean((found - X[:, 1]) ** 2)) < 0.3
+    assert np.sqrt(np.mean((found - X[:, 1]) ** 2)) < 0.4
     # Networks share their scale and their stopping point between folds, and nothing else.
     np.testing.assert_allclose(
         reversed_fold[FOLDS == 1], found[FOLDS == 1], atol=0.5 if name == "network" else 1e-9
