@@ -51,6 +51,10 @@ def report_averages(found: Findings, fits: list[Fit]) -> None:
                 f"The effect over all rows cannot be estimated ({fit.refusal.finding}). The effects of such rows in "
                 "effects.csv are extrapolations."
             )
+        if len(fit.estimates) < len(fit.study.treatment.contrasts):
+            found.say(
+                "Not every arm's average can be estimated. For those, effects.csv holds extrapolations."
+            )
         for contrast, line in fit.estimates.iterrows():
             found.say(
                 f"The average effect of {contrast} on {fit.study.outcome}{among(fit)} is {in_words(line)}"

@@ -76,14 +76,18 @@ def read_treatment(sample: Variables, name: str, request: Request) -> Treatment:
     arms, numbered = [*map(label_of, sample.arms or levels.tolist())], sample.arms is None
     if request.dose and not numbered:
         raise ValueError(f"--dose needs numbers, but the treatment {name!r} holds {_listed(arms)}")
+    if request.unit and len(arms) > 2:
+        raise ValueError(
+            f"difference in differences needs two arms, but {name!r} has {len(arms):,} values. Keep two with "
+            "--drop-arm. For fixed effects, pass --cross-section, with the unit and the time as --strata"
+        )
     if numbered and _is_dose(levels, name, request):
         reading = f"{name} has {len(levels):,} values, and is taken for a dose"
         return Treatment(name, sample.treatment, [], True, reading)
     _check_arms(arms, places, sample.covariates.index, name)
-    if len(arms) > 2 and (request.instrument or request.unit):
+    if len(arms) > 2 and request.instrument:
         raise ValueError(
-            f"{'an instrument' if request.instrument else 'a panel'} cannot identify the effects of the "
-            f"{len(arms)} arms of {name!r}. Keep two with --drop-arm"
+            f"an instrument cannot identify the effects of the {len(arms)} arms of {name!r}. Keep two with --drop-arm"
         )
     baseline = _baseline(sample, arms, name, request)
     ordered = [baseline, *(arm for arm in arms if arm != baseline)]
@@ -96,7 +100,7 @@ def read_treatment(sample: Variables, name: str, request: Request) -> Treatment:
 
 
 def _is_dose(levels: Floats, name: str, request: Request) -> bool:
-    if request.dose or request.baseline is not None or len(levels) == 2 or request.unit:
+    if request.dose or request.baseline is not None or len(levels) == 2:
         return request.dose
     if request.instrument or len(levels) > MOST_ARMS:
         return True
@@ -166,7 +170,7 @@ def propensity_columns(words: list[str]) -> list[str]:
 
 def read_chances(request: Request, table: pd.DataFrame, assigned: Treatment, rows: RowDesign) -> Floats:
     """Rows by arms. `assigned` is the treatment or, if there is one, the instrument."""
-    arms, chances = assigned.arms, {}
+    arms, chances, dropped = assigned.arms, {}, [arm.casefold() for arm in request.drop_arm]
     if not arms:
         raise ValueError(f"--propensity gives the chances of arms, but {assigned.name!r} has none")
     for word in request.propensity:
@@ -175,7 +179,7 @@ def read_chances(request: Request, table: pd.DataFrame, assigned: Treatment, row
             column = table[find_column(table, value, "--propensity")]
         else:
             column = pd.Series(number, table.index)
-        if arm not in request.drop_arm:
+        if arm in arms or arm.casefold() not in dropped:
             chance = finite_vector(column, f"the propensity {value!r}", len(table))
             if not ((chance >= 0) & (chance <= 1)).all():
                 raise ValueError(f"--propensity must lie between 0 and 1, but {value} does not")

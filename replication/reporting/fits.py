@@ -62,6 +62,12 @@ class Fit(NamedTuple):
     refusal: NotIdentifiedError | None = None
     """Why the target is not all rows, if the user did not choose it."""
 
+    @property
+    def arms(self) -> list[Any]:
+        """The keys of the record's contrasts that are identified."""
+        pairs = zip(self.scored.record.contrasts, self.study.treatment.contrasts, strict=True)
+        return [arm for arm, contrast in pairs if contrast in self.estimates.index]
+
 
 def fit_study(study: Study, request: Request) -> Fit:
     X = study.covariates if len(study.covariates.columns) else pd.DataFrame({"": 0}, study.table.index)

@@ -48,7 +48,9 @@ def report_rule(found: Findings, fit: Fit, request: Request) -> None:
         found.say("The search for a rule found no reason to treat some rows differently from others.")
         return
     line = value.table.loc[best]
-    verdict = "gains" if line["lower"] > 0 else "is not clearly better: it gains"
+    verdict = "gains"
+    if line["lower"] <= 0:
+        verdict = f"is {'worse' if line['upper'] < 0 else 'not clearly better'}: it gains"
     found.say(f"Against {best} for everyone, a rule of depth 2 {verdict} {in_words(line)} per held-out row.")
     caption = "The rule, learned on half of the rows." + " It may be fitted to noise." * bool(
         line["lower"] <= 0

@@ -31,7 +31,7 @@ def _report(found: Findings, fit: Fit, groups: GroupEffects, basis: str, suffix:
     for arm, p in tests.items():
         subject = _subject(fit, arm, suffix)
         if pd.isna(p):
-            found.say(f"Between {basis}, clusters are too few to test whether {subject} differs.")
+            found.say(f"Between {basis}, the data are too thin to test whether {subject} differs.")
         else:
             doubt = "there is no clear evidence that " * bool(p >= LEVEL)
             found.say(f"Between {basis}, {doubt}{subject} differs ({stated_p(p)}).")
@@ -50,9 +50,10 @@ def varying_arms(fit: Fit) -> list[Any]:
         for arm, values in zip(fit.scored.record.contrasts, effects.T.to_numpy(), strict=True)
         if np.ptp(values)
     ]
+    arms = [arm for arm in arms if arm in fit.arms]
     if not arms or not isinstance(fit.model, MultiArmForest):
         return arms
-    tests = fit.scored.calibration_test()["p"].xs("differential", level=-1)
+    tests = fit.scored.only(arms).calibration_test()["p"].xs("differential", level=-1)
     return [arm for arm in arms if tests.get(arm, 1) < LEVEL / len(arms)]
 
 
@@ -60,7 +61,7 @@ def report_variation(found: Findings, fit: Fit, suffix: str) -> None:
     if fit.study.covariates.columns.empty:
         return
     arms = varying_arms(fit)
-    if steady := [arm for arm in fit.scored.record.contrasts if arm not in arms]:
+    if steady := [arm for arm in fit.arms if arm not in arms]:
         subject = _subject(fit, " or ".join(steady) if arms else "any arm" if steady[0] else None, suffix)
         rows = "effects.csv gives every row the same"
         if isinstance(fit.model, MultiArmForest):
