@@ -92,14 +92,18 @@ def _short(value: Any, digits: int) -> str:
     return np.format_float_positional(value, max(digits, whole), fractional=False, trim="-")
 
 
-def dealt_blocks(rows: RowDesign, count: int, generator: np.random.Generator) -> Any:
-    """Each row's block from 0, with clusters kept whole, and -1 in unused rows."""
+def require_blocks(rows: RowDesign, count: int) -> None:
     if (units := int(rows.units.max())) < count * _FEWEST_BLOCK_UNITS:
         raise NotIdentifiedError(
             f"too few {'clusters' if rows.clustered else 'rows'}: learning on some and judging on the others needs "
             f"{count * _FEWEST_BLOCK_UNITS}, but there are {units}"
         )
-    return np.r_[-1, generator.permutation(units) % count][rows.units]
+
+
+def dealt_blocks(rows: RowDesign, count: int, generator: np.random.Generator) -> Any:
+    """Each row's block from 0, with clusters kept whole, and -1 in unused rows."""
+    require_blocks(rows, count)
+    return np.r_[-1, generator.permutation(int(rows.units.max())) % count][rows.units]
 
 
 def predicted_groups(

@@ -10,6 +10,7 @@ from replication.arrays import Floats, Indices, Mask
 from replication.errors import NotIdentifiedError
 from replication.inference.averages import row_scores
 from replication.inference.estimate import Estimate
+from replication.inference.grouping import require_blocks
 from replication.inference.guard import refuse_own_predictions
 from replication.inference.record import ScoreRecord
 from replication.inference.variance import Moments, solve_average
@@ -67,6 +68,7 @@ def rate(record: ScoreRecord, priorities: Any, target: str, baseline: Any) -> Ra
     rows.check_aligned(priorities=priorities, baseline=baseline)
     scores, judged = rows.spread(row_scores(record, None)), rows.used
     if priorities is None:
+        require_blocks(rows, 2)
         judged = judged & (generator.permutation(rows.units.max() + 1)[rows.units] % 2 == 0)
         rules = [record.predictor("rate needs priorities").refitted(rows.used & ~judged)]
     else:

@@ -91,6 +91,12 @@ def test_the_best_choice_is_the_one_with_the_best_printed_effect(aim, run):
     assert f"The estimates favour {['control', 'letter', 'phone'][effects.argmax()]} for" in printed
 
 
+def test_a_rule_that_has_too_few_clusters_is_left_out(run):
+    data = DATA.assign(y=NOISE + W * (1 + 2 * X), village=np.arange(ROWS) % 6)
+    printed = run(data, "--maximise --clusters village")
+    assert all(f"{part} left out: too few clusters" in printed for part in ["rule", "curves"])
+
+
 def test_a_constant_effect_is_neither_ranked_nor_drawn(run, tmp_path):
     printed, page = run(DATA), (tmp_path / "report.html").read_text()
     assert "no clear variation" in printed and "quartiles" not in page and "held-out effect" not in page
