@@ -31,7 +31,7 @@ def two_stage_least_squares(record: ScoreRecord) -> Estimate:
     design, table = record.rows.compressed(), record.table()[record.rows.used]
     strata = [one for one in design.strata if one.stated]
     levels = {name: column.nunique() for name, column in table.items() if is_category(column)}
-    if levels:  # the largest category is absorbed, which costs no columns
+    if levels and not strata:  # the largest category is absorbed, which costs no columns
         name = max(levels, key=levels.__getitem__)
         strata.append(Strata(str(name), pd.factorize(table.pop(name), use_na_sentinel=False)[0]))
     columns = sum(levels.get(name, 1) for name in table)
@@ -68,6 +68,8 @@ def instrument_blocks(record: ScoreRecord, headline: Estimate | None = None) -> 
             "2SLS can differ from the LATE because it takes every covariate as a straight line, and gives more weight "
             "to rows where the instrument varies most, as the overlap-weighted LATE does. Its interval holds only "
             "if the instrument is strong."
+            + " It also fits its first stage in sample, which draws it towards OLS."
+            * (len(record.instruments or ()) > 1)
         )
     except NotIdentifiedError as error:
         sentences.append(f"There is no plain 2SLS, since {error.finding}.")

@@ -7,6 +7,7 @@ count in proportion to d(x)² (Syrgkanis et al. 2019).
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,15 +22,20 @@ from replication.inference.instruments import LocalEffect
 from replication.learners.effects import Nuisances
 from replication.learners.ensemble import RIDGE
 from replication.learners.forests import trusted_share
+from replication.learners.kernel import kernel
 from replication.learners.outcome import Outcome, OutcomeModel, learn_outcome
-from replication.learners.problem import DOSE
+from replication.learners.problem import DOSE, Learner
+from replication.learners.selection import Style
+from replication.learners.splines import regressions
 from replication.learners.treatment import Indexes
 from replication.stack.fitted import FOREST, FittedStack, stack_parts
-from replication.stack.parts import EFFECT_LEARNERS, as_part
+from replication.stack.parts import as_part
 from replication.stored.records import record
 
-_LEARNERS = {**EFFECT_LEARNERS, **RIDGE}
-_PRIOR_WEIGHTS = {"effect splines": 0.3, "kernel": 0.3, "ridge": 0.25, FOREST: 0.15}
+_LEARNERS: dict[str, Learner] = {"splines": partial(regressions, Style()), "kernel": kernel, **RIDGE}
+_PRIOR_WEIGHTS = {"splines": 0.35, "kernel": 0.2, "ridge": 0.15, FOREST: 0.3}
+"""These, and the full cost of a spline's terms, did best on seeds 10 to 21 of `benchmarks/instruments.py`'s first two
+designs. Its reported figures use other seeds."""
 
 
 @record("compliance")
