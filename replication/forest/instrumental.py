@@ -81,7 +81,7 @@ class InstrumentalForest(CentredForest):
         Parameters
         ----------
         z : one value for each row, or a table
-            A binary or continuous instrument, or up to 500. In a table, categories become indicators. Several are
+            A binary or continuous instrument, or up to 500. Categories become indicators. Several are
             combined by a held-out first stage, and the default `target` is then "overlap", as in 2SLS.
         z_hat : number, or the shape of z, optional
             E[z | X], if it is known by design.

@@ -6,9 +6,17 @@ import numpy as np
 import pandas as pd
 
 from replication.arrays import Floats, Mask
-from replication.inputs.columns import TEXT, from_arrow, is_arrow, is_category, kind_of, plain
+from replication.inputs.columns import (
+    TEXT,
+    from_arrow,
+    is_arrow,
+    is_category,
+    kind_of,
+    plain,
+    refuse_numbers_as_text,
+)
 from replication.inputs.covariates import Covariates, as_table
-from replication.inputs.rows import RowDesign, label_numbers
+from replication.inputs.rows import RowDesign, as_column, label_numbers
 from replication.inputs.sample import refuse_copies
 from replication.inputs.treatment import read_propensity, read_treatment
 
@@ -16,11 +24,12 @@ MOST_INSTRUMENTS = 500
 
 
 def read_instruments(z: Any, covariates: Covariates, used: Mask) -> dict[str, Floats]:
-    """In a table, a column of categories becomes an indicator for each but the first."""
+    """A column of categories becomes an indicator for each but the first."""
     z = from_arrow(z) if is_arrow(z) else z
     if np.ndim(z) != 2:
         name = getattr(z, "name", None)
-        found = {"z" if name is None else str(name): read_treatment(z, "z", used)}
+        column = as_column(z, "z", len(used)).rename("z" if name is None else name)
+        found = _read_column(column, "z", used, MOST_INSTRUMENTS)
     else:
         table = as_table(z, "z") if isinstance(z, pd.DataFrame) else pd.DataFrame(z).add_prefix("z")
         if len(table) != len(used) or table.empty:
@@ -38,6 +47,8 @@ def read_instruments(z: Any, covariates: Covariates, used: Mask) -> dict[str, Fl
 def _read_column(column: pd.Series, label: str, used: Mask, room: int) -> dict[str, Floats]:
     unordered = not column.cat.ordered if is_category(column) else kind_of(column) == TEXT
     levels = column[used].dropna().unique() if unordered else []
+    if len(levels) > 2 and not is_category(column):
+        refuse_numbers_as_text(column)
     if max(len(levels) - 1, 1) > room:
         raise ValueError(f"with {label}, there are more than {MOST_INSTRUMENTS} instruments")
     if len(levels) > 1:

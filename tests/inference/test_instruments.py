@@ -92,7 +92,7 @@ def test_several_instruments_are_stronger_than_each_and_survive_a_pickle():
     model = pickle.loads(pickle.dumps(several()))
     late = model.average_effect()
     assert late == several().average_effect("overlap") and abs(late.estimate - 2) < 3 * late.se
-    for z in (Z["near"], Z[["judge"]]):
+    for z in (Z["near"], Z["judge"]):
         assert late.se < 0.85 * InstrumentalForest(**SMALL).fit(X, RESPONSE, DOSE, z).average_effect().se
     assert model.first_stage().estimate == pytest.approx(1, abs=0.15)
     np.testing.assert_array_equal(model.predict(X, True), several().predict(X, True))
@@ -149,7 +149,8 @@ def test_figures_name_the_instruments_arms_and_show_unbounded_groups():
         (Z.assign(near=Z["near"].mask(X["a"] > 2)), {}, "column 'near' of z is missing"),
         (Z.assign(judge=Z["judge"].mask(X["a"] > 2)), {}, "column 'judge' of z is missing"),
         (Z.assign(flat=1), {}, "column 'flat' of z is 1 in every row"),
-        (Z.assign(name=X["a"].astype(str) + "!"), {}, "more than 500 instruments"),
+        (Z["near"].round(1).astype(str).mask(X["a"] > 2, "."), {}, "numbers stored as text"),
+        (Z.assign(name=pd.Categorical(X["a"])), {}, "more than 500 instruments"),
         (Z.assign(same=X["a"]), {}, "column 'a' is a copy of the instrument"),
         (Z[:9].to_numpy(), {}, "z must have a row for each"),
         (Z, {"z_hat": 0.5}, "z_hat must have a column for each instrument"),
