@@ -80,6 +80,12 @@ def test_effects_follow_the_truth_among_compliers_and_the_late_where_there_are_n
         assert errors[far].mean() > 2 * errors[REACHED].mean()
 
 
+def test_a_few_very_noisy_rows_do_not_hide_the_heterogeneity():
+    wild = (X["c"] > 1.3).to_numpy()
+    effects = InstrumentalForest(**SMALL).fit(X, Y + 12 * wild * NOISE[::-1], TAKEN, OFFER).predict()
+    assert np.corrcoef(effects[REACHED], EFFECT[REACHED])[0, 1] > 0.6
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_useless_instrument_gives_possible_effects_with_errors_to_match(seed):
     z = np.random.default_rng(seed).random(400) < 0.5
