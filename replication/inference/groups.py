@@ -145,7 +145,7 @@ def _solve_groups(
         name: Estimate(found.values[place], math.sqrt(found.covariance[place, place]), df=found.df[place])
         for place, name in enumerate(groups.categories)
     }
-    return estimate_frame(estimates, by).assign(**further), _equality(found, dependent)
+    return estimate_frame(estimates, by).assign(**further), equality_p_value(found, dependent)
 
 
 def _joined(moments_of: Callable[[Mask], Moments], groups: pd.Categorical, by: Any) -> Moments:
@@ -165,7 +165,9 @@ def _ratios(reduced: Moments, first: Moments, members: Mask, dependent: bool) ->
     effects: list[Estimate] = [local_effect(reduced.within(one), first.within(one)) for one in members.T]
     values, errors, df = np.array([[effect.estimate, effect.se, effect.df] for effect in effects]).T
     found = Coefficients(values, np.diag(errors.clip(max=1e150) ** 2), df)
-    return effects, _equality(found, dependent, common_ratio_statistic(reduced, first, members.astype(float)))
+    return effects, equality_p_value(
+        found, dependent, common_ratio_statistic(reduced, first, members.astype(float))
+    )
 
 
 def _share_clusters(codes: Any, cluster: Indices | None) -> bool:
@@ -174,7 +176,7 @@ def _share_clusters(codes: Any, cluster: Indices | None) -> bool:
     )
 
 
-def _equality(found: Coefficients, dependent: bool, statistic: float | None = None) -> float:
+def equality_p_value(found: Coefficients, dependent: bool, statistic: float | None = None) -> float:
     """Wald's test, or that of another χ² `statistic`, with small-sample degrees of freedom: Welch's, or Hotelling's if
     groups share clusters."""
     count = len(found.values)

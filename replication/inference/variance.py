@@ -55,7 +55,7 @@ def solve_projection(moments: Moments, design: Floats, regressors: Floats | None
     counted = (totals != 0) | (masses != 0)
     if cluster is not None:
         shifts, counted = (
-            _cluster_shifts(loadings, regressors, residuals, cluster),
+            cluster_shifts(loadings, regressors, residuals, cluster),
             np.bincount(cluster, counted),
         )
     units = np.count_nonzero(counted)
@@ -63,14 +63,12 @@ def solve_projection(moments: Moments, design: Floats, regressors: Floats | None
         raise NotIdentifiedError(
             f"too few {'rows' if cluster is None else 'clusters'}: a standard error needs at least two"
         )
-    df = [
-        _degrees_of_freedom(loading * residuals, np.abs(loading * alpha), cluster) for loading in loadings.T
-    ]
+    df = [degrees_of_freedom(loading * residuals, np.abs(loading * alpha), cluster) for loading in loadings.T]
     spare = np.maximum((np.array(df) + 1) / np.average(inflation**2 + 0 * alpha, weights=alpha**2) - 1, 1)
     return Coefficients(values, shifts.T @ shifts * (units - 1) / units, spare)
 
 
-def _cluster_shifts(loadings: Floats, weighted: Floats, residuals: Floats, cluster: Indices) -> Floats:
+def cluster_shifts(loadings: Floats, weighted: Floats, residuals: Floats, cluster: Indices) -> Floats:
     """How far the coefficients move when each cluster is left out."""
     scores = np.column_stack([np.bincount(cluster, loading * residuals) for loading in loadings.T])
     hats = np.array(
@@ -81,7 +79,7 @@ def _cluster_shifts(loadings: Floats, weighted: Floats, residuals: Floats, clust
     return np.linalg.solve(remainder, scores[:, :, None])[:, :, 0]
 
 
-def _degrees_of_freedom(influence: Floats, alpha: Floats, cluster: Indices | None) -> float:
+def degrees_of_freedom(influence: Floats, alpha: Floats, cluster: Indices | None) -> float:
     """Satterthwaite's, if errors are equally correlated within clusters (Imbens and Kolesár 2016)."""
     alpha = alpha / alpha.max()
     variances = alpha * alpha

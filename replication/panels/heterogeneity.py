@@ -11,7 +11,7 @@ from replication.arrays import Floats, Indices
 from replication.errors import NotIdentifiedError
 from replication.inference.design import unit_columns
 from replication.inference.grouping import profile
-from replication.inference.groups import GroupEffects, _equality
+from replication.inference.groups import GroupEffects, equality_p_value
 from replication.inference.record import ScoreRecord
 from replication.inference.tables import estimate_frame
 from replication.inference.variance import Coefficients
@@ -44,7 +44,7 @@ def group_effects(
     dependent = bool(((shifts != 0).sum(axis=1) > 1).any())
     return GroupEffects(
         table.assign(rows=counts),
-        _equality(Coefficients(values, shifts.T @ shifts, df), dependent),
+        equality_p_value(Coefficients(values, shifts.T @ shifts, df), dependent),
         profile(
             record.table().iloc[treated],
             groups[treated].remove_unused_categories(),

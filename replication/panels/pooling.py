@@ -12,7 +12,7 @@ import numpy as np
 from replication.arrays import Floats, Indices
 from replication.errors import NotIdentifiedError
 from replication.inference.estimate import Estimate
-from replication.inference.variance import _cluster_shifts, _degrees_of_freedom
+from replication.inference.variance import cluster_shifts, degrees_of_freedom
 from replication.panels.cells import Arm, Cell
 
 
@@ -85,7 +85,7 @@ def pool(cells: Sequence[Cell], sampling: Sampling, design: Floats | None = None
         return Pooled(values, shifts * math.nan, np.full(width, math.nan), len(units))
     shared = sampling.cluster if len(shifts) < count else None
     df = [
-        _degrees_of_freedom(error, np.abs(weight), shared)
+        degrees_of_freedom(error, np.abs(weight), shared)
         for error, weight in zip(errors.T, weights.T, strict=True)
     ]
     return Pooled(values, shifts, np.array(df), len(units))
@@ -112,5 +112,5 @@ def _regress(
     residual = values - design @ coefficients
     if np.bincount(cluster).max() == 1:
         return coefficients, residual / np.maximum(1 - (loadings * weighted).sum(axis=1), 1e-9), loadings
-    shifts = _cluster_shifts(loadings, weighted, weight * residual, cluster)
+    shifts = cluster_shifts(loadings, weighted, weight * residual, cluster)
     return coefficients, residual + (design * shifts[cluster]).sum(axis=1), loadings
