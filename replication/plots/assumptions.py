@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
+from replication.arrays import Floats
 from replication.inference.sensitivity import NONE, STATED, Sensitivity
 from replication.inputs.options import one_of
 from replication.panels.events import EventStudy
@@ -14,6 +17,8 @@ from replication.rendering.figures import BLUE, GREY, ORANGE
 
 _WIDEST_BAND = 3
 """Times the median band. A wider one, from two or three treated units, runs off the axes."""
+_OFFSETS = [(across, up) for up in (8, -8, 20, -20, 32, -32, 44, -44) for across in (6, -6)]
+"""Of a name from its point, in points and in order of preference."""
 
 
 def event_study(study: EventStudy, ax: Axes | None = None) -> Axes:
@@ -69,24 +74,61 @@ def sensitivity(result: Sensitivity, ax: Axes | None = None, *, arm: Any = None)
     across, up = np.meshgrid(*(end * np.linspace(0, 1, 120) ** 2 for end in ends))
     bound = estimate - np.copysign(found.bias(up, across), estimate)
     ticks, span = np.array(MaxNLocator(7).tick_values(bound.min(), bound.max())), np.ptp(bound)
-    levels = ticks[
-        (np.abs(ticks) > 1e-9 * span) & (np.abs(ticks - estimate) > 0.06 * span)
-    ]  # or they hug the axes
+    # Zero gets a line of its own, and a contour near the estimate would hug the axes.
+    levels = ticks[(np.abs(ticks) > 1e-9 * span) & (np.abs(ticks - estimate) > 0.06 * span)]
     lines = ax.contour(across, up, bound, levels, colors=GREY, linewidths=0.7, linestyles="solid")
-    ax.clabel(lines, fmt=lambda level: f"{level:,.6g}", fontsize=8)
-    zero = ax.contour(across, up, bound, [0], colors=ORANGE, linewidths=1.8)
+    zero = ax.contour(across, up, bound, [0], colors=ORANGE, linewidths=1.8, zorder=2.5)
     handles = {
-        f"The {'lower' if estimate > 0 else 'upper'} bound is zero": zero.legend_elements()[0][0],
-        f"Robustness value, {value:.1%}": ax.plot(value, value, "D", color=ORANGE)[0],
+        f"{'Lower' if estimate > 0 else 'Upper'} bound = 0": zero.legend_elements()[0][0],
+        f"Robustness value, {value:.1%}": ax.plot(value, value, "D", color=ORANGE, zorder=3)[0],
     }
-    for place, (label, point) in enumerate(points.sort_values("treatment_share").iterrows()):
-        at = point["treatment_share"], point["outcome_share"]
-        ax.plot(*at, "o", color=BLUE, mfc="white" if label == STATED else BLUE, clip_on=False)
-        below = place % 2 and at[1] > 0.1 * ends[1]  # so that neighbours' names do not collide
-        ax.annotate(short(label), at, (5, -11 if below else 4), textcoords="offset points", parse_math=False)
+    ax.set(xlim=(0, ends[0]), ylim=(0, ends[1]))
+    places = points[["treatment_share", "outcome_share"]].to_numpy()
+    for label, at in zip(points.index, places, strict=True):
+        ax.plot(*at, "o", color=BLUE, mfc="white" if label == STATED else BLUE, clip_on=False, zorder=3)
+    taken = [marker.get_window_extent() for marker in ax.lines[-len(places) - 1 :]]
+    for label, at in zip(points.index, places, strict=True):
+        _name_point(ax, short(label), at, taken)
+    for level, line in zip(levels, lines.get_paths(), strict=True):
+        _label_contour(ax, f"{level:,.6g}", np.asarray(line.vertices), taken)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     add_legend(ax, handles)
     ax.set(xlabel="Share of the treatment explained", ylabel="Share of the outcome explained")
     return ax
+
+
+def _name_point(ax: Axes, name: str, at: Any, taken: list[Bbox]) -> None:
+    """At the nearest place that is free. If there is none, at the first."""
+    text = ax.annotate(
+        name, at, (0, 0), textcoords="offset points", va="center", parse_math=False, in_layout=False
+    )
+    for across, up in [*_OFFSETS, _OFFSETS[0]]:
+        text.set(position=(across, up), horizontalalignment="left" if across > 0 else "right")
+        if _claim_room(ax, text, taken):
+            break
+    if abs(up) > _OFFSETS[0][1]:
+        leader = {"arrowstyle": "-", "color": BLUE, "linewidth": 0.5, "shrinkA": 0}
+        ax.annotate("", at, (across, up), textcoords="offset points", arrowprops=leader)
+
+
+def _label_contour(ax: Axes, label: str, vertices: Floats, taken: list[Bbox]) -> None:
+    """At the free place nearest the diagonal, where the contours lie furthest apart. If there is none, not at all."""
+    ground = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "pad": 1}
+    text = ax.text(
+        0, 0, label, color=GREY, size=8, ha="center", va="center", bbox=ground, zorder=2, in_layout=False
+    )
+    for at in sorted(vertices[::3], key=lambda at: np.ptp(ax.transLimits.transform(at))):
+        text.set_position(at)
+        if _claim_room(ax, text, taken):
+            return
+    text.remove()
+
+
+def _claim_room(ax: Axes, text: Text, taken: list[Bbox]) -> bool:
+    """Whether the text lies within the axes and clear of what is `taken`, which it then joins."""
+    box = text.get_window_extent()
+    if free := ax.bbox.count_contains(box.corners()) == 4 and not box.padded(1).count_overlaps(taken):
+        taken.append(box)
+    return free

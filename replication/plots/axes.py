@@ -11,6 +11,15 @@ from replication.wording import printable
 
 _LONGEST_NAME = 36
 _PANEL_GAP = 0.25  # of a panel and its title
+_LEGEND: dict[str, Any] = {
+    "loc": "lower left",
+    "bbox_to_anchor": (0, 1),
+    "frameon": False,
+    "borderaxespad": 0,
+    "columnspacing": 1.2,
+    "handlelength": 1.4,
+    "handletextpad": 0.5,
+}
 
 
 def given_or_new(ax: Axes | None, height: float = 3.6) -> Axes:
@@ -63,14 +72,12 @@ def name_rows(ax: Axes, names: Iterable[Any]) -> None:
 
 
 def add_legend(ax: Axes, handles: dict[Any, Any]) -> None:
-    """Above the axes, where it hides nothing. One entry needs none."""
-    if len(handles) > 1:
-        place: dict[str, Any] = {
-            "loc": "lower left",
-            "bbox_to_anchor": (0, 1),
-            "ncols": 3,
-            "frameon": False,
-            "borderaxespad": 0,
-        }
-        for text in ax.legend([*handles.values()], [*map(short, handles)], **place).get_texts():
+    """Above the axes, where it hides nothing, in as many columns as fit their width. One entry needs none."""
+    if len(handles) < 2:
+        return
+    for columns in (3, 2, 1):
+        legend = ax.legend([*handles.values()], [*map(short, handles)], ncols=columns, **_LEGEND)
+        for text in legend.get_texts():
             text.set_parse_math(False)
+        if legend.get_window_extent().width <= ax.bbox.width:
+            return

@@ -2,6 +2,7 @@
 
 import pickle
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -125,6 +126,22 @@ def test_the_robustness_values_are_where_the_bound_and_its_interval_reach_zero()
         ax = plots.sensitivity(result, Figure().subplots())
         across, up = ax.collections[1].get_paths()[0].vertices[10]
         assert result.bounds(up, across)[side] == pytest.approx(0, abs=1e-3)
+
+
+@pytest.mark.parametrize("width", [3.5, 6.4])
+def test_the_plots_labels_are_clear_of_each_other_and_its_legend_fits(width):
+    result, figure = fitted("causal").sensitivity(), Figure((width, 4), layout="constrained")
+    for name, shares in {
+        "like age": (0.04, 0.02),
+        "like wage": (0.03, 0.025),
+        "like able": (0.3, 0.3),
+    }.items():
+        result.table.loc[name, ["outcome_share", "treatment_share"]] = shares
+    ax = plots.sensitivity(result, figure.subplots())
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.texts if text.get_text()]
+    assert len(boxes) >= 4 + 3 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert ax.get_legend().get_window_extent().x1 <= ax.bbox.x1
 
 
 @pytest.mark.parametrize("kind", KINDS)
