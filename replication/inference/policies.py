@@ -26,6 +26,9 @@ from replication.inputs.treatment import read_expectation
 from replication.rendering.summary import Summarised, Summary
 from replication.streams import Stream
 
+_FEW_DEGREES = 5
+"""With fewer degrees of freedom, an interval is over 30% wider than a normal one."""
+
 
 class Rewards(NamedTuple):
     """The used rows by actions, of which the first is the baseline."""
@@ -50,7 +53,8 @@ class PolicyValue(Summarised, Estimate):
     Attributes
     ----------
     table : DataFrame
-        The gain over giving everyone each action: `estimate`, `se`, `lower`, `upper` and `p`.
+        The gain over giving everyone each action: `estimate`, `se`, `lower`, `upper`, `p`, and the interval's degrees
+        of freedom `df`.
     shares : Series
         The share of the judged rows that the rule gives each action.
     policy : estimator or None
@@ -70,7 +74,15 @@ class PolicyValue(Summarised, Estimate):
         held_out = " that it was not learned from" * (self.policy is not None)
         notes = f"Per row and net of costs, on {self.judged.sum():,} rows{held_out}. It assigns: {shares}."
         rules = self.policy.summary().blocks if hasattr(self.policy, "summary") else []
-        return Summary([*rules, estimate_table("Gain from the rule", self.table, notes)])
+        cautions = [
+            f"The interval against {action} is wide for its standard error. The rule gives another action to "
+            f"{1 - self.shares[action]:.1%} of the rows, and so few rows or clusters carry that gain that it has "
+            f"{df:.1f} degrees of freedom."
+            for action, df in self.table["df"].items()
+            if df < _FEW_DEGREES
+        ]
+        table = estimate_table("Gain from the rule", self.table, " ".join([notes, *cautions]))
+        return Summary([*rules, table])
 
 
 def net_rewards(record: ScoreRecord, cost: Any, minimise: bool) -> Rewards:
@@ -121,6 +133,7 @@ def policy_value(record: ScoreRecord, policy: Any, X: Any, cost: Any, minimise: 
         )
     shares = pd.Series(np.bincount(chosen, weight, len(gains)) / weight.sum(), rewards.actions, name="share")
     first, table = gains[rewards.actions[0]], estimate_frame(gains, "Against giving all")
+    table["df"] = [gain.df for gain in gains.values()]
     return PolicyValue(first.estimate, first.se, table, shares, learned, judged, df=first.df)
 
 

@@ -59,7 +59,13 @@ def _spread(effects: pd.DataFrame) -> Table:
         for arm, values in effects.items()
     ]
     cells = pd.DataFrame(lines, columns=["", "10%", "Median", "90%"])
-    return Table("Predicted effects", {"": cells}, "Held out. Part of their spread is noise.")
+    equal = effects.columns[np.ptp(effects, axis=0) == 0]
+    if len(equal) == effects.shape[1]:
+        notes = "Every row gets the same prediction. The true effects may still differ."
+    else:
+        notes = "Held out. Part of their spread is noise."
+        notes += f" For {' and '.join(map(str, equal))}, every row gets the same." * (len(equal) > 0)
+    return Table("Predicted effects", {"": cells}, notes)
 
 
 def describe_strata(record: ScoreRecord) -> list[str]:

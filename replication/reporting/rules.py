@@ -1,5 +1,6 @@
 """Whom to treat, for a user who has said which way is better."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -55,8 +56,7 @@ def report_rule(found: Findings, fit: Fit, request: Request) -> None:
     caption = "The rule, learned on half of the rows." + " It may be fitted to noise." * bool(
         line["lower"] <= 0
     )
-    rule, table = value.summary().blocks
-    table = table._replace(panels=estimate_table("", value.table.loc[[best]]).panels)
+    rule, table = replace(value, table=value.table.loc[[best]]).summary().blocks
     found.add(_SECTION, Drawing(partial(plots.policy, value.policy), caption, 7), rule, table)
 
 

@@ -11,6 +11,7 @@ from sklearn.linear_model import LinearRegression
 from statsmodels.stats.oneway import anova_oneway
 
 from replication import AutoDML, CausalForest, CausalStack, InstrumentalForest, MultiArmForest, PolicyTree
+from replication.inference.summary import summarise
 
 ROWS = 1200
 random = np.random.default_rng(0)
@@ -213,6 +214,29 @@ def test_a_fixed_rule_is_judged_on_all_rows():
     assert forest.policy_value(["control"] * ROWS).table["estimate"].tolist() == pytest.approx(
         [0, -forest.scores().mean()]
     )
+
+
+def test_a_gain_that_rests_on_two_clusters_says_why_its_interval_is_wide():
+    village = np.arange(ROWS) // 30
+    value = fit("causal", clusters=village).policy_value(village >= 2)
+    assert value.table["df"]["treated"] < 2 < 20 < value.table["df"]["control"]
+    assert "against treated is wide for its standard error" in str(value) and "to 5.0% of the rows" in str(
+        value
+    )
+    assert "against control is wide" not in str(value)
+
+
+def test_a_summary_speaks_of_noise_only_in_predictions_that_differ():
+    record = fitted("arms").score_record()
+
+    def summary(*effects):
+        predictions = record.predictions._replace(held_out=lambda: np.column_stack(effects))
+        return summarise(record._replace(predictions=predictions), "A model")
+
+    equal = np.full(ROWS, 0.1)
+    assert "same prediction" in summary(equal, equal) and "noise" not in summary(equal, equal)
+    assert "noise. For advice, every row gets the same." in summary(equal, EFFECT)
+    assert "noise.\n" in summary(EFFECT, EFFECT)
 
 
 def test_a_group_that_really_differs_is_not_taken_for_one_cut_from_predictions():
