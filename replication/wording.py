@@ -12,3 +12,8 @@ def significant(value: float, digits: int) -> str:
 def printable(name: str) -> str:
     """A column's name with control characters spelled out, so that it cannot steer a terminal."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in name)
+
+
+def as_written(value: object) -> str:
+    """Any value as text, and a date without its time if that is midnight."""
+    return str(value).removesuffix(" 00:00:00")

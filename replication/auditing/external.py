@@ -128,9 +128,8 @@ def with_full_paths(words: list[str]) -> list[str]:
     """The command, such that its program and the files that it names are found from any folder."""
     # Links stay unresolved, as a virtual environment's Python needs.
     program = str(Path(shutil.which(words[0]) or words[0]).absolute())
-    is_file = (
-        os.path.isfile
-    )  # `Path.is_file` fails on a word that is too long for a name, such as inline code
+    # `Path.is_file` fails on a word that is too long for a name, such as inline code.
+    is_file = os.path.isfile
     return [program, *(str(Path(word).absolute()) if is_file(word) else word for word in words[1:])]
 
 

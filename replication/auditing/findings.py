@@ -40,10 +40,6 @@ class Audit:
     def near_copies(self) -> list[NearCopy]:
         return self.redundancy.near_copies
 
-    @property
-    def offer_chances(self) -> pd.DataFrame:
-        return self.redundancy.offer_chances()
-
     def summary(self) -> str:
         sentences = describe_redundancy(self.redundancy)
         notes = [note for note in self.notes if note not in self.overview]

@@ -83,8 +83,3 @@ def label_certificates(certificates: Iterable[Certificate]) -> Indices:
     keys = [certificate.key for certificate in certificates]
     label_of = {key: label for label, key in enumerate(sorted(set(keys)))}
     return np.array([label_of[key] for key in keys], dtype=np.intp)
-
-
-def class_labels(matrix: ArrayLike) -> Indices:
-    """One label for each column, equal for columns of one split class. Constant columns share a label."""
-    return label_certificates(certify(dense_ranks(column)) for column in np.asarray(matrix).T)

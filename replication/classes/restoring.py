@@ -16,8 +16,8 @@ def source_of(member: Member, layout: Layout) -> tuple[Source, Any]:
     """The user's column behind a member, and the category that it indicates, if any."""
     origins: list[tuple[Source, Any]] = []
     for source in layout.sources:
-        whole = layout.whole_categories and len(source.indicated) > 1
-        origins += [(source, level) for level in ([] if whole else source.indicated) or [None]]
+        levels = [] if layout.is_whole(source) else source.indicated
+        origins += [(source, level) for level in levels or [None]]
     return origins[member.column]
 
 

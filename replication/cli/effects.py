@@ -35,9 +35,8 @@ def estimate_effects(options: argparse.Namespace) -> None:
         with tqdm(total=len(studies) + 3, disable=options.quiet, leave=False, bar_format=_PROGRESS) as bar:
             found, fits = analyse(studies, placebos, request, bar)
             bar.set_description_str("Writing the report")
-            with warnings.catch_warnings(
-                action="ignore", category=UserWarning
-            ):  # figures repeat their steps'
+            # Figures would repeat the warnings of their steps.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 write_findings(found, fits, notes, options.out)
     except ValueError as error:
         raise ValueError(for_the_command(error, request)) from None

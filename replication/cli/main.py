@@ -23,7 +23,7 @@ def main(argv: list[str] | None = None) -> int:
     if rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
-        return options.handler(options)
+        return _dispatch(options)
     except BrokenPipeError:
         sys.stdout = sys.stderr  # or the exit would flush the closed pipe and complain again
         return 1
@@ -50,7 +50,6 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     verify = commands.add_parser("verify", help="rebuild every number and compare it with the paper")
-    verify.set_defaults(handler=_verify)
     verify.add_argument("--json", action="store_true", help="print every check as JSON")
     verify.add_argument(
         "--refit",
@@ -59,7 +58,6 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     inspect = commands.add_parser("inspect", help="show one fit or fold of the job-training study")
-    inspect.set_defaults(handler=_inspect)
     inspect.add_argument(
         "fit", nargs="?", help="such as nsw/spec1/full/seed1, or a fold's path; omit to list fits"
     )
@@ -81,11 +79,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_user_data_commands(commands: Any) -> None:
     classes = commands.add_parser("classes", help="list the split classes and near copies in a data file")
-    classes.set_defaults(handler=_classes)
     classes.add_argument("--json", action="store_true", help="print JSON")
 
     audit = commands.add_parser("audit", help="test whether redundant columns move your own results")
-    audit.set_defaults(handler=_audit)
     add = audit.add_argument
     add("--outcome", required=True, metavar="Y")
     add("--treatment", required=True, metavar="W", help="coded 0/1, true/false or yes/no")
@@ -112,7 +108,6 @@ def _add_user_data_commands(commands: Any) -> None:
 
     effects = _add_effects(commands)
     reduce = commands.add_parser("reduce", help="write a data file without its redundant columns")
-    reduce.set_defaults(handler=_reduce)
     reduce.add_argument("--out", required=True, type=Path, metavar="FILE", help="in FILE's format, or .csv")
     reduce.add_argument(
         "--keep",
@@ -153,7 +148,6 @@ def _add_user_data_commands(commands: Any) -> None:
 
 def _add_effects(commands: Any) -> argparse.ArgumentParser:
     effects = commands.add_parser("effects", help="estimate a treatment's effects, and write a report")
-    effects.set_defaults(handler=_effects)
     names: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add = effects.add_argument
     add("--outcome", required=True, **names, metavar="Y", help="one or several")
@@ -245,42 +239,31 @@ def _run(arguments: list[str]) -> int:
     return snakemake(["--cores", "all", "--snakefile", str(ROOT / "Snakefile"), *arguments])
 
 
-def _verify(options: argparse.Namespace) -> int:
-    from replication.cli.verify import verify
+def _dispatch(options: argparse.Namespace) -> int:
+    """Returns the exit status."""
+    match options.command:
+        case "verify":
+            from replication.cli.verify import verify
 
-    return verify(options.results, options.json, options.refit)
+            return verify(options.results, options.json, options.refit)
+        case "inspect":
+            from replication.cli.inspect_fit import inspect_fit
 
+            print(inspect_fit(options.results, options.fit, options.fold, options.against, options.rows))
+        case "classes":
+            from replication.cli.user_data import list_classes
 
-def _inspect(options: argparse.Namespace) -> int:
-    from replication.cli.inspect_fit import inspect_fit
+            list_classes(options)
+        case "audit":
+            from replication.cli.user_data import audit_file
 
-    print(inspect_fit(options.results, options.fit, options.fold, options.against, options.rows))
-    return 0
+            audit_file(options)
+        case "effects":
+            from replication.cli.effects import estimate_effects
 
+            estimate_effects(options)
+        case "reduce":
+            from replication.cli.reduce_file import reduce_file
 
-def _classes(options: argparse.Namespace) -> int:
-    from replication.cli.user_data import list_classes
-
-    list_classes(options)
-    return 0
-
-
-def _audit(options: argparse.Namespace) -> int:
-    from replication.cli.user_data import audit_file
-
-    audit_file(options)
-    return 0
-
-
-def _effects(options: argparse.Namespace) -> int:
-    from replication.cli.effects import estimate_effects
-
-    estimate_effects(options)
-    return 0
-
-
-def _reduce(options: argparse.Namespace) -> int:
-    from replication.cli.reduce_file import reduce_file
-
-    reduce_file(options)
+            reduce_file(options)
     return 0

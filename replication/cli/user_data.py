@@ -13,14 +13,14 @@ from replication.auditing.redundancy import find_redundancy
 from replication.inputs.files.read_table import DECIMAL_MARKS, FileOptions, read_table
 from replication.inputs.missing_codes import once_blanked
 from replication.inputs.names import choose_columns
-from replication.inputs.screening import screen
+from replication.inputs.screening import usable_columns
 from replication.rendering.summary import as_text
 
 
 def list_classes(options: argparse.Namespace) -> None:
     frame, notes = _read(options)
     chosen = choose_columns(frame, options.covariates, options.exclude)
-    covariates, left_out, overview = screen(chosen, {}, chosen=options.covariates is not None)
+    covariates, left_out, overview = usable_columns(chosen, {}, options.covariates is not None, dense=True)
     redundancy = find_redundancy(covariates)
     if options.json:
         print(json.dumps(redundancy_as_dict(redundancy) | {"notes": notes + left_out}, indent=2))
@@ -70,5 +70,5 @@ def file_options(options: argparse.Namespace) -> FileOptions:
 
 
 def _read(options: argparse.Namespace) -> tuple[pd.DataFrame, list[str]]:
-    roles = {role: vars(options).get(role) for role in ("outcome", "treatment", "instrument", "clusters")}
+    roles = {role: vars(options).get(role) for role in ("outcome", "treatment", "clusters")}
     return read_table(options.file, file_options(options), roles, options.covariates, options.exclude)

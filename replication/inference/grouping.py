@@ -11,6 +11,7 @@ from replication.errors import NotIdentifiedError
 from replication.inference.record import ScoreRecord
 from replication.inputs.columns import NUMBERS, TEXT, is_category, kind_of
 from replication.inputs.rows import RowDesign, as_column
+from replication.wording import as_written
 
 MOST_GROUPS = 100
 _MOST_VALUES = 12
@@ -87,7 +88,7 @@ def _quantile_ranges(column: pd.Series, count: int) -> pd.Series:
 
 def _short(value: Any, digits: int) -> str:
     if not isinstance(value, float):
-        return str(value).removesuffix(" 00:00:00")
+        return as_written(value)
     whole = len(f"{abs(value):.0f}")
     return np.format_float_positional(value, max(digits, whole), fractional=False, trim="-")
 

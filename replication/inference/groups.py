@@ -101,10 +101,8 @@ def group_effects(record: ScoreRecord, by: Any, count: int, target: str) -> Grou
     rows, arms = record.rows, list(record.contrasts)
     if by is None:
         refitted = record.predictor("group_effects needs by").refitted
-        name, labels = (
-            PREDICTED,
-            predicted_groups(rows, refitted, count, Stream.GROUPS.generator(record.seed)),
-        )
+        name = PREDICTED
+        labels = predicted_groups(rows, refitted, count, Stream.GROUPS.generator(record.seed))
     else:
         column = read_column(record, by, "by")
         name, labels = column.name, [column_groups(column, rows.used, count)] * len(arms)

@@ -37,10 +37,8 @@ def two_stage_least_squares(record: ScoreRecord) -> Estimate:
     columns = sum(levels.get(name, 1) for name in table)
     if columns > _MOST_COLUMNS or columns * len(table) > _MOST_CELLS:
         raise NotIdentifiedError(f"{columns:,} regressors in {len(table):,} rows are too many")
-    z, covariates = (
-        np.column_stack([*instruments.values()]),
-        regressors(table.replace([np.inf, -np.inf], np.nan)),
-    )
+    z = np.column_stack([*instruments.values()])
+    covariates = regressors(table.replace([np.inf, -np.inf], np.nan))
     return least_squares(y, w, design._replace(strata=strata), covariates, z)[0]
 
 

@@ -27,8 +27,6 @@ class PlaceboTest(Summarised):
     target : str
     table : DataFrame
         The `estimate`, `se`, 95% interval from `lower` to `upper`, and `p`: in one row, or in one for each arm.
-    p_value : float
-        Of the test that the effect is zero. With several arms, the least p-value times their number.
     left_out : list
         The covariates that this fit did without.
     """
@@ -36,8 +34,12 @@ class PlaceboTest(Summarised):
     outcome: str
     target: str
     table: pd.DataFrame
-    p_value: float
     left_out: list[Hashable]
+
+    @property
+    def p_value(self) -> float:
+        """Of the test that the effect is zero. With several arms, the least p-value times their number."""
+        return min(float(self.table["p"].min()) * len(self.table), 1.0)
 
     def summary(self) -> Summary:
         """The placebo effect, and what it says of the analysis."""
@@ -64,4 +66,4 @@ def placebo_test(model: Any, record: ScoreRecord, outcome: Any, without: Any, ta
     if isinstance(table, Estimate):
         table = estimate_frame({TARGETS[target]: table}, "Target")
     label = "the placebo outcome" if name is None else str(name)
-    return PlaceboTest(label, target, table, min(float(table["p"].min()) * len(table), 1.0), left_out)
+    return PlaceboTest(label, target, table, left_out)

@@ -6,13 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-NUMBERS, TEXT, DATES, ZONED_DATES, DURATIONS = (
-    "numbers",
-    "text",
-    "dates",
-    "dates with a time zone",
-    "durations",
-)
+NUMBERS = "numbers"
+TEXT = "text"
+DATES = "dates"
+ZONED_DATES = "dates with a time zone"
+DURATIONS = "durations"
 LARGEST_EXACT_INTEGER = 2**53
 """Doubles tell all integers apart up to here."""
 

@@ -61,7 +61,7 @@ class Layout(NamedTuple):
     whole_categories: bool = False
     """Whether an unordered category of three or more levels is one column of level numbers, or indicators."""
 
-    def _is_whole(self, source: Source) -> bool:
+    def is_whole(self, source: Source) -> bool:
         return self.whole_categories and len(source.indicated) > 1
 
     @property
@@ -69,13 +69,13 @@ class Layout(NamedTuple):
         return [
             name
             for source in self.sources
-            for name in ([source.name] if self._is_whole(source) else source.names)
+            for name in ([source.name] if self.is_whole(source) else source.names)
         ]
 
     @property
     def unordered(self) -> list[bool]:
         """For each of `names`, whether it holds level numbers."""
-        return [*map(self._is_whole, self.sources)] if self.whole_categories else [False] * len(self.names)
+        return [*map(self.is_whole, self.sources)] if self.whole_categories else [False] * len(self.names)
 
     def columns(self, table: Any, argument: str = "X") -> list[NDArray[Any]]:
         """One array for each of `names`, from a result of `as_table`."""
@@ -84,7 +84,7 @@ class Layout(NamedTuple):
     def expanded(self, encoded: list[NDArray[Any]]) -> list[NDArray[Any]]:
         columns = []
         for source, numbers in zip(self.sources, encoded, strict=True):
-            if source.indicated and not self._is_whole(source):
+            if source.indicated and not self.is_whole(source):
                 levels = range(len(source.categories or ()))[-len(source.indicated) :]
                 columns += [indicator(numbers, level) for level in levels]
             else:

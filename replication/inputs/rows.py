@@ -71,10 +71,8 @@ class RowDesign(NamedTuple):
     def compressed(self) -> "RowDesign":
         """The used rows alone."""
         used, weight = self.used, self.weight[self.used]
-        strata, controls = (
-            [one.among(used) for one in self.strata],
-            None if self.controls is None else self.controls[used],
-        )
+        strata = [one.among(used) for one in self.strata]
+        controls = None if self.controls is None else self.controls[used]
         return RowDesign(weight / weight.mean(), self.units[used], self.clustered, None, strata, controls)
 
     def spread(self, values: Floats) -> Floats:

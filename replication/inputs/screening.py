@@ -41,31 +41,19 @@ class _Problem(NamedTuple):
     overruled: bool  # by a user who names the column
 
 
-def screen(
-    frame: pd.DataFrame,
-    targets: dict[str, Floats],
-    chosen: bool,
-    rows: Any = slice(None),
-    required: bool = True,
-) -> Screened:
-    """`usable_columns`, within the size limits of the methods that need a dense matrix."""
-    usable = usable_columns(frame, targets, chosen, rows, required)
-    if usable.covariates.columns.empty:
-        return usable
-    return usable._replace(covariates=read_covariates(usable.covariates, dense=True).table)
-
-
 def usable_columns(
     frame: pd.DataFrame,
     targets: dict[str, Floats],
     chosen: bool,
     rows: Any = slice(None),
     required: bool = True,
+    dense: bool = False,
 ) -> Screened:
     """Leave out identifiers, constants and recodings of the `targets`, with a note on each.
 
     If the user has `chosen` these columns by name, identifiers in text and outright copies are errors, and other
-    doubtful columns are kept. The result, like the targets, has only the given `rows`.
+    doubtful columns are kept. The result, like the targets, has only the given `rows`. With `dense`, it must lie
+    within the size limits of the methods that need a dense matrix.
     """
     sorted_targets = {role: SortedTarget(values) for role, values in targets.items()}
     kept, left_out, remarks = {}, [], []
@@ -93,6 +81,8 @@ def usable_columns(
     if required and not kept:
         raise ValueError(" ".join(["no column is left to be a covariate.", *left_out]))
     table = pd.DataFrame(kept, frame.index[rows], copy=False)
+    if dense and kept:
+        read_covariates(table, dense=True)
     return Screened(table, left_out + remarks, [describe_covariates(list(kept)), *left_out])
 
 

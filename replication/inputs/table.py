@@ -12,7 +12,7 @@ from replication.inputs.covariates import as_frame
 from replication.inputs.missing_codes import blank_codes, describe_blanked, read_codes, refuse_codes
 from replication.inputs.names import choose_columns, find_column
 from replication.inputs.rows import as_column, finite_vector, shared_index
-from replication.inputs.screening import screen
+from replication.inputs.screening import usable_columns
 from replication.inputs.treatment import read_treatment
 
 
@@ -21,7 +21,6 @@ class Variables(NamedTuple):
     outcome: Floats
     treatment: Floats
     clusters: Any
-    instrument: Floats | None = None
     arms: list[Any] | None = None
     """The names of a treatment's arms, if it has named ones. `treatment` then holds their places."""
     overview: Sequence[str] = ()
@@ -55,13 +54,14 @@ def split_table(
     if roles.get("outcome") is None or roles.get("treatment") is None:
         raise ValueError("the outcome and the treatment must be two different columns")
     parts = divide_table(data, roles, covariates, exclude, drop_incomplete, missing, binary)
-    screened = screen(parts.candidates, parts.targets, covariates is not None, parts.rows, required=binary)
+    screened = usable_columns(
+        parts.candidates, parts.targets, covariates is not None, parts.rows, required=binary, dense=True
+    )
     sample = Variables(
         screened.covariates,
         parts.targets["outcome"],
         parts.targets["treatment"],
         parts.clusters,
-        parts.targets.get("instrument"),
         parts.arms,
         screened.overview,
     )

@@ -13,7 +13,6 @@ from replication.engine.training import TrainingSet
 from replication.errors import NotIdentifiedError
 from replication.inference.assignment import Assignment, assigned, truncation_for
 from replication.inference.overlap import judge_overlap
-from replication.inference.record import Contrast, outcome_fit
 from replication.inputs.rows import RowDesign, read_rows
 from replication.learners.balanced_columns import covariate_columns
 from replication.learners.effects import learn_nuisances, named_scores
@@ -99,10 +98,8 @@ def _if_shared(clusters: Indices) -> Indices | None:
 def compare(cohort: Cohort, weight: Floats, names: list[Hashable], workers: Workers) -> Compared:
     """`weight` is that of the long table's rows, and `names` are those of the split classes."""
     training, treated = cohort.training, cohort.treated
-    terms, w_hat = (
-        dictionary(training),
-        np.full(len(treated), np.average(treated, weights=training.rows.weight)),
-    )
+    terms = dictionary(training)
+    w_hat = np.full(len(treated), np.average(treated, weights=training.rows.weight))
     learned, alone = bool(terms.size) and _suits_learners(training.rows, treated), 0.0
     trend = None
     if learned:
@@ -149,9 +146,8 @@ def _judge_overlap(cohort: Cohort, w_hat: Floats, names: list[Hashable]) -> floa
     rows = _assignment(cohort.training.rows, cohort.treated, w_hat)
     covariates = partial(named_scores, cohort.training, names)
     try:
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # their remedies are other targets, which a panel lacks
+        # The warnings' remedies are other targets, which a panel lacks.
+        with warnings.catch_warnings(action="ignore"):
             return judge_overlap(rows, covariates, "treated", rows.alpha("treated"))
     except NotIdentifiedError as error:
         raise NotIdentifiedError(error.finding, "Trim the sample, or leave that covariate out") from None
@@ -169,11 +165,9 @@ def _cell(
     """`order` puts the clusters in a random order, by which they are dealt into folds."""
     seen = ~np.isnan(cohort.changes[period])
     rows, treated, change = cohort.rows[seen], cohort.treated[seen], cohort.changes[period, seen]
-    design, nothing = cohort.training.rows.among(seen), np.zeros(len(seen))
-    outcome = outcome_fit(seen, cohort.changes[period], cohort.treated.astype(float), nothing, nothing)
-    scores = Contrast(_assignment(design, cohort.treated, w_hat), outcome).scores("treated")
-    own, others = weight[rows[treated]], -(weight[rows] * scores.alpha)[~treated]
-    others, residual = others / others.sum(), scores.residual + scores.share * scores.effect
+    alpha = _assignment(cohort.training.rows.among(seen), cohort.treated, w_hat).alpha("treated")
+    own, others = weight[rows[treated]], -(weight[rows] * alpha)[~treated]
+    others, residual = others / others.sum(), change.copy()
     if terms.size:
         terms, folds = terms[seen], np.unique(order[seen][~treated], return_inverse=True)[1] % _FOLDS
 

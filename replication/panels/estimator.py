@@ -31,12 +31,13 @@ from replication.inputs.rows import label_numbers, read_rows
 from replication.inputs.sample import read_sample
 from replication.panels import events, heterogeneity
 from replication.panels.cells import Cell, compare, gather_cohort
-from replication.panels.panel import Panel, counted, read_panel, shown_period
+from replication.panels.panel import Panel, counted, read_panel
 from replication.panels.pooling import Sampling, pool
 from replication.rendering.summary import Summary
 from replication.stack.estimator import CausalStack
 from replication.stored.records import record
 from replication.streams import Stream
+from replication.wording import as_written
 
 _COMPARISONS = {"not_yet_treated": "not yet treated", "never_treated": "never treated"}
 _MOST_NAMED_COHORTS = 6
@@ -120,8 +121,8 @@ class DifferenceInDifferences(TrainingReader):
         description = (
             f"DifferenceInDifferences on {len(panel.row):,} units"
             + f" in {len(np.unique(rows.units[panel.row.max(axis=1)])):,} clusters" * (clusters is not None)
-            + f" and {len(panel.periods):,} periods, from {shown_period(panel.periods[0])} to "
-            f"{shown_period(panel.periods[-1])}. The controls are the units {_COMPARISONS[self.comparison]}."
+            + f" and {len(panel.periods):,} periods, from {as_written(panel.periods[0])} to "
+            f"{as_written(panel.periods[-1])}. The controls are the units {_COMPARISONS[self.comparison]}."
         )
         self._fitted = PanelFit(training, Sampling(units, cluster), panel.periods, cells, description, notes)
         return self
@@ -130,7 +131,7 @@ class DifferenceInDifferences(TrainingReader):
         cells, notes, lacking, simple = [], list(panel.notes), [], []
         names, only_never = [group[0] for group in self.groups_], self.comparison == "never_treated"
         for first in panel.cohorts:
-            name = shown_period(panel.periods[first])
+            name = as_written(panel.periods[first])
             if (cohort := gather_cohort(panel, training, y, first, only_never)) is None:
                 lacking.append(name)
                 continue
@@ -188,8 +189,8 @@ class DifferenceInDifferences(TrainingReader):
         """
         cells, sampling = self._after
         if cohort is not None:
-            starts = [shown_period(self._fitted.periods[cell.cohort]) for cell in cells]
-            chosen = one_of(shown_period(cohort), "cohort", tuple(dict.fromkeys(starts)))
+            starts = [as_written(self._fitted.periods[cell.cohort]) for cell in cells]
+            chosen = one_of(as_written(cohort), "cohort", tuple(dict.fromkeys(starts)))
             cells = [cell for cell, start in zip(cells, starts, strict=True) if start == chosen]
         if math.isnan((found := pool(cells, sampling).estimates[0]).se):
             raise NotIdentifiedError("too few treated units or clusters: a standard error needs at least two")

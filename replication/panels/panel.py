@@ -9,6 +9,7 @@ from replication.arrays import Floats, Indices
 from replication.errors import NotIdentifiedError
 from replication.inputs.columns import TEXT, is_category, kind_of
 from replication.inputs.rows import RowDesign, as_column, label_numbers
+from replication.wording import as_written
 
 MOST_PERIODS, MOST_COMPARED = 1_000, 200_000_000
 """The second is units times cohorts times periods, each of which takes about 20 bytes."""
@@ -27,10 +28,6 @@ class Panel(NamedTuple):
         return [int(first) for first in np.unique(self.cohort) if first < len(self.periods)]
 
 
-def shown_period(period: Any) -> str:
-    return str(period).removesuffix(" 00:00:00")
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -44,7 +41,7 @@ def read_panel(unit: Any, time: Any, w: Floats, rows: RowDesign) -> Panel:
         raise ValueError(f"time must have 2 to {MOST_PERIODS:,} periods, but has {count:,}")
 
     def place(position: Any) -> str:
-        return f"unit {names.tolist()[units[position]]!r} in period {shown_period(periods[times[position]])}"
+        return f"unit {names.tolist()[units[position]]!r} in period {as_written(periods[times[position]])}"
 
     if (repeated := pd.Index(units * count + times).duplicated()).any():
         raise ValueError(

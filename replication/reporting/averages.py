@@ -175,8 +175,7 @@ def report_placebo(found: Findings, first: Fit, study: Study, request: Request) 
     controls = [name for name in study.names["controls"] if name not in [study.outcome, *left_out]]
     study = study.without(left_out)._replace(names=study.names | {"controls": controls})
     table = fit_study(study, request._replace(target=first.target)).estimates
-    test = PlaceboTest(study.outcome, first.target, table, min(table["p"].min() * len(table), 1.0), left_out)
-    shown, verdict = test.summary().blocks
+    shown, verdict = PlaceboTest(study.outcome, first.target, table, left_out).summary().blocks
     effect = f", the estimate is {in_words(table.iloc[0])}" * (len(table) == 1)
     found.say(f"On the placebo outcome {study.outcome}{effect}{'.' if effect else ':'} {verdict}")
     found.add("Checks", shown)

@@ -164,10 +164,8 @@ def _read_study(
     if len(names["outcome"]) > 1:
         notes = [note.replace("the outcome", f"the outcome {outcome!r}") for note in notes]
         notes = [note.replace("Rows left out", f"For {outcome}, rows left out") for note in notes]
-    table, treatment = (
-        frame.loc[sample.covariates.index],
-        read_treatment(sample, names["treatment"][0], request),
-    )
+    table = frame.loc[sample.covariates.index]
+    treatment = read_treatment(sample, names["treatment"][0], request)
     rows = read_rows(len(table), _weights(table, names["weights"]), sample.clusters, None)
     instruments, chances, assigned = None, None, treatment
     if names["instrument"]:

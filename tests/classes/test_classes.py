@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 
 from replication import SplitClasses
-from replication.classes.certificates import class_labels, dense_ranks
+from replication.classes.certificates import certify, dense_ranks, label_certificates
 from replication.classes.coding import ClassDisagreementWarning
 
 NAN = np.nan
@@ -24,6 +24,10 @@ def comparisons(column):
 def equivalent(a, b):
     constant = [len(np.unique(column)) == 1 for column in (a, b)]
     return all(constant) or any((comparisons(a) == comparisons(sign * b)).all() for sign in (1, -1))
+
+
+def class_labels(X):
+    return label_certificates(certify(dense_ranks(column)) for column in X.T)
 
 
 @seeded

@@ -162,7 +162,6 @@ def test_a_treatment_may_have_arms_or_doses_and_an_instrument():
     sample = split_table(frame, ROLES | {"instrument": "z"}, None, (), False, binary=False)[0]
     assert list(sample.covariates) == ["x"]
     np.testing.assert_array_equal(np.array(sample.arms)[sample.treatment.astype(int)], arm)
-    np.testing.assert_array_equal(sample.instrument, W)
     dosed = split_table(frame.assign(w=GROUP), ROLES, ["x"], (), False, binary=False)[0]
     np.testing.assert_array_equal(dosed.treatment, GROUP)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from replication.classes.certificates import class_labels
+from replication import SplitClasses
 from replication.engine.candidates import candidate_budget
 from replication.forest.budget import access_depth_index, inclusion_probability
 from replication.frames import read_frame, write_frame
@@ -54,9 +54,9 @@ def edited(tmp_path, source, study, edit):
 
 def test_the_eight_encodings_join_their_covariates_class():
     X = represent(draw_experiment(np.random.default_rng(0), 300, 700, 9).covariates, 7, encoded=2)
-    labels = class_labels(X)
-    assert np.flatnonzero(labels == labels[1]).tolist() == [1, *range(7, 15)]
-    assert len(set(labels)) == 7
+    classes = SplitClasses().fit(X).groups_
+    assert [f"x{column}" for column in (1, *range(7, 15))] in classes
+    assert len(classes) == 7
     assert np.unique(X, axis=1).shape == X.shape
     assert (np.corrcoef(X.T)[1, 7:] < 0).sum() == 1
 
