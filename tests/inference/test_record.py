@@ -39,7 +39,7 @@ from tests.inference.test_analysis import (
 
 def drawn(plot, *arguments):
     axes = plot(*arguments, ax=Figure().subplots())
-    return axes.dataLim.get_points()
+    return [panel.dataLim.get_points() for panel in axes.child_axes or [axes]]
 
 
 ALL, ARMS, PREDICTING = (
