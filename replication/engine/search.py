@@ -7,16 +7,18 @@ from numpy.typing import NDArray
 from replication.compiled.jit import inlined
 from replication.compiled.lane_memory import Packed, gather, keep_rolled, load, store
 from replication.compiled.lanes import WIDTH, filled, floats
-from replication.engine.gains import LEAST_GAIN, UNDISCOUNTED, Split, summarise
+from replication.engine.gains import LEAST_GAIN, UNDISCOUNTED, Split, better, summarise
 from replication.engine.large_nodes import search_by_bins
 from replication.engine.model import Model
 from replication.engine.rows import Data, Rows
 from replication.engine.sampling import TreeSample, draw_candidate_count, shuffle_front
-from replication.engine.small_nodes import MOST_ROWS, best_lane, search_by_sorting
+from replication.engine.small_nodes import MOST_ROWS, best_lane, search_by_ranking, search_by_sorting
 from replication.engine.workspace import TreeInputs, Workspace
 
 UNSCREENED = -1
 """The size of a tree's shortlist before its root has been screened."""
+_MOST_RANKED = 3
+"""With more candidates than this, one sorting network for all was faster on the benchmark shapes."""
 
 
 @inlined
@@ -43,8 +45,13 @@ def _best_split(
     best = Split(least_gain, int64(-1), int64(0))
     for first in range(0, count, WIDTH):
         width = min(count - first, WIDTH)
-        # Sorting costs the same however few lanes are in use.
-        if len(rows) <= min(MOST_ROWS, 8 * (width + 1)):
+        if len(rows) <= MOST_ROWS and width <= _MOST_RANKED:
+            for candidate in range(first, count):
+                column = work.candidates[candidate]
+                gain, code = search_by_ranking(codes, rows, work.labels, node, column, work.sorting)
+                work.scores[candidate] = gain * np.float32(work.discounts[column] / UNDISCOUNTED)
+                best = better(best, work.scores[candidate], candidate, code)
+        elif len(rows) <= min(MOST_ROWS, 8 * (width + 1)):
             eight = load(work.candidates, first)
             gains, top_codes = search_by_sorting(codes, rows, work.labels, node, eight, work.sorting)
             gains = gains * (floats(gather(work.discounts, eight, 0)) / UNDISCOUNTED)
