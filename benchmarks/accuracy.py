@@ -1,8 +1,9 @@
 """Individual effects against the truth, beside grf, BART and EconML, each at its defaults on one thread.
 
-    python -m benchmarks.accuracy [--rscript PATH] [--figure docs/accuracy.png] [--table FILE] [SET ...]
+    python -m benchmarks.accuracy [--rscript PATH] [--figure docs/figures/accuracy.png] [--table FILE] [SET ...]
 
-The ten ACIC 2016 sets come from the package `causallib`. R needs grf and dbarts. Missing peers are skipped.
+The ten ACIC 2016 sets come from the package `causallib`, and the others are simulated.
+R needs grf and dbarts. Missing peers are skipped.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import pandas as pd
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
+from benchmarks.families import FAMILIES
 from replication import CausalForest, CausalStack
 from replication.rendering.figures import BLUE, GREEN, GREY, ORANGE, PINK, as_png, panels
 
@@ -37,24 +39,21 @@ def acic(number):
     )
 
 
-def simulated(effect_of):
-    """Effects that no short sum of products can express."""
-    random = np.random.default_rng(0)
+def slanted_edge(random):
+    """The effect jumps where a sum of four covariates changes sign."""
     X = random.normal(size=(2000, 20))
-    w, effect = 1 * (random.random(2000) < expit(X[:, 0])), effect_of(X)
-    return (
-        pd.DataFrame(X).add_prefix("x"),
-        X[:, 0] + X[:, 1] + w * effect + random.normal(size=2000),
-        w,
-        effect,
-    )
+    w, effect = 1 * (random.random(2000) < expit(X[:, 0])), 2.0 * (X[:, :4].sum(axis=1) > 0)
+    y = X[:, 0] + X[:, 1] + w * effect + random.normal(size=2000)
+    return pd.DataFrame(X).add_prefix("x"), y, w, effect
+
+
+def simulated(family):
+    """From a seed that set no constant."""
+    return family(np.random.default_rng(2027))
 
 
 SETS = {f"ACIC {number}": partial(acic, number) for number in range(1, 11)} | {
-    "dense": partial(simulated, lambda X: X.sum(axis=1) / 5),
-    "diagonal": partial(simulated, lambda X: 2.0 * (X[:, :4].sum(axis=1) > 0)),
-    "bump": partial(simulated, lambda X: 4 * np.exp(-(X[:, :4] ** 2).sum(axis=1) / 2)),
-    "weak": partial(simulated, lambda X: 0.15 * (X[:, 1] + X[:, 2])),
+    name: partial(simulated, family) for name, family in (FAMILIES | {"slanted edge": slanted_edge}).items()
 }
 
 
@@ -110,7 +109,7 @@ def measure(sets, rscript):
 
 
 def draw(scores, path):
-    figure, (error, coverage) = panels(1, 2, height=4.4, sharey=True)
+    figure, (error, coverage) = panels(1, 2, height=5.6, sharey=True)
     for (method, colour), marker in zip(COLOURS.items(), "osD^v", strict=True):
         rows = scores[scores.method == method]
         error.plot(rows.rmse, rows.set, marker, color=colour, ms=5, label=method)
@@ -139,9 +138,8 @@ def main():
     if options.table:
         scores.to_csv(options.table, index=False)
     means = dict.fromkeys(columns[2:], "mean") | {"rmse": lambda values: np.exp(np.log(values).mean())}
-    print(
-        scores.groupby([scores.set.str.split().str[0], "method"], sort=False).agg(means).round(3).to_string()
-    )
+    kinds = np.where(scores.set.str.startswith("ACIC"), "ACIC", "simulated")
+    print(scores.groupby([kinds, "method"], sort=False).agg(means).round(3).to_string())
     if options.figure:
         draw(scores, options.figure)
 

@@ -14,7 +14,18 @@ from numpy.typing import NDArray
 from replication.compiled.intrinsics import COMPARED_AT_ONCE, count_below, trailing_zeros
 from replication.compiled.jit import inlined, step
 from replication.compiled.lane_memory import LaneTable, Packed, gather, keep_rolled, load, new_table, store
-from replication.compiled.lanes import WIDTH, as_bits, filled, lane, lane_numbers, larger, largest, smaller, smallest, where
+from replication.compiled.lanes import (
+    WIDTH,
+    as_bits,
+    filled,
+    lane,
+    lane_numbers,
+    larger,
+    largest,
+    smaller,
+    smallest,
+    where,
+)
 from replication.engine.gains import Node, Split, better, gains
 from replication.engine.rows import Rows, eight_rows, within
 

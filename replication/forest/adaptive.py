@@ -7,7 +7,7 @@ import numpy as np
 from replication.arrays import Floats
 from replication.compiled.threads import Workers
 from replication.engine.ensemble import leaf_sums
-from replication.engine.models.causal import CausalModel
+from replication.engine.models.either import causal_model
 from replication.engine.training import Plan, TrainingSet
 from replication.forest.options import Options
 
@@ -82,7 +82,7 @@ def best_node_size(
 
     def effects(size: int, stream: int) -> Floats:
         trial = plan._replace(trees=_TRIAL_TREES, group_size=1, min_node_size=size)
-        trees = training.grow(trial, CausalModel(size, plan.alpha, floor), observed, workers, stream)
+        trees = training.grow(trial, causal_model(size, plan.alpha, floor), observed, workers, stream)
         mass, y_sum, w_sum, products, squares = leaf_sums(trees, training.positions, True, workers).T
         spread, found = squares * mass - w_sum * w_sum, np.full(len(y), constant)
         return np.divide(

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from replication.arrays import Floats, Mask
 from replication.compiled.threads import Workers
-from replication.engine.models.causal import CausalModel
+from replication.engine.models.either import causal_model
 from replication.engine.training import Plan, TrainingSet, standardise
 from replication.errors import NotIdentifiedError
 from replication.forest.adaptive import adapted, least_variance
@@ -179,7 +179,7 @@ def grow_adaptively(
     plan = adapted(
         options, training, centred.w, observed, np.asarray(centred.effect) / scale, modifiers, workers
     )
-    return grow(training, plan, CausalModel, centred, False, workers)
+    return grow(training, plan, causal_model, centred, False, workers)
 
 
 def standardised_residuals(centred: Centred, rows: RowDesign) -> tuple[list[Floats], float]:

@@ -96,20 +96,21 @@ class Assignment(NamedTuple):
         if self.dose:
             alpha = self.centred * self.local_weight(target)
             return alpha / (self.weight @ (alpha * self.centred))
-        arms, chances = self.arms, self.propensities
-        bounds = (
-            np.finfo(float).eps
-            if self.known_propensity
-            else self.truncation * np.minimum(2 * arms @ self.weight, 1)
-        )
-        inverses = arms / np.maximum(chances.T, bounds).T
-        if target != "all":
-            own = int(target == "treated")
-            inverses *= chances[own]
-            inverses[own] = arms[own]
+        inverses = self.arms * self.heights(target)
         inverses = self._raked(inverses, self.weight * self.share(target))
         control, treated = (inverse * size / (self.weight @ inverse or 1.0) for inverse in inverses)
         return treated - control
+
+    def heights(self, target: str) -> Floats:
+        """Arms by rows: the inverse propensity by which a row would be weighted in each arm."""
+        chances, rarity = self.propensities, np.minimum(2 * self.arms @ self.weight, 1)
+        least = np.finfo(float).eps if self.known_propensity else self.truncation * rarity
+        heights = 1 / np.maximum(chances.T, least).T
+        if target != "all":
+            own = int(target == "treated")
+            heights *= chances[own]
+            heights[own] = 1
+        return heights
 
     def local_weight(self, target: str) -> Floats:
         """How much a row's α may move, beside the others', to balance the arms."""

@@ -52,15 +52,21 @@ def identified_moments(record: ScoreRecord, arm: Any, target: str, subset: Mask 
             rows, record.covariates, target, np.mean([split.alpha for split in splits], axis=0), subset
         )
         if not any(split.alpha.any() for split in splits):
-            raise NotIdentifiedError(
-                f"no overlap: too few levels of {rows.strata_names} hold both arms",
-                "Estimate the effect where treatment varies (target='overlap')",
-            )
+            raise _without_comparison(rows, target)
     except NotIdentifiedError as error:
         raise (
             error.within("with the instrument in the treatment's place,") if record.instrumented else error
         ) from None
     return score_moments(rows, splits, subset)
+
+
+def _without_comparison(rows: Assignment, target: str) -> NotIdentifiedError:
+    if rows.strata and target != "overlap":
+        return NotIdentifiedError(
+            f"no overlap: too few levels of {rows.strata_names} hold both arms",
+            "Estimate the effect where treatment varies (target='overlap')",
+        )
+    return NotIdentifiedError("no overlap: the strata and controls leave the treatment no variation")
 
 
 def _regression_moments(record: ScoreRecord, arm: Any, target: str) -> Moments:

@@ -94,7 +94,7 @@ class Projection:
 def balanced_contrast(
     contrast: Contrast, balanced: Balanced, alphas: Mapping[str, Floats], functional: Functional | None = None
 ) -> Contrast:
-    """With scores for each target of which `alphas` has a first guess."""
+    """With scores for each target of which `alphas` has a first guess. α is zero if no comparison is left."""
     rows, learned, learned_uptake = contrast.assignment, [*contrast.learned], []
     cleaning = balanced.regression(rows)
     for target, guess in alphas.items():
@@ -102,6 +102,7 @@ def balanced_contrast(
             rows, rows.share(target), None if target == "overlap" else contrast.outcome.effect
         )
         if (alpha := _balanced_alpha(rows, balanced, target, guess, wanted)) is None:
+            learned.append(Scores(target, wanted.share, contrast.outcome.effect, 0 * guess, 0 * guess))
             continue
         if target == "overlap":  # what varies is what the strata and the columns leave
             wanted = _mean_slope(rows, alpha**2 * (rows.weight @ wanted.share) / (rows.weight @ alpha**2))

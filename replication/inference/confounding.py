@@ -96,17 +96,7 @@ def _debiased_squares(split: Contrast, target: str) -> Floats | None:
     rows = split.assignment
     if target == "overlap" or rows.dose or rows.strata:  # α then is no function of the propensities alone
         return None
-    chances = rows.propensities
-    least = (
-        np.finfo(float).eps
-        if rows.known_propensity
-        else rows.truncation * np.minimum(2 * rows.arms @ rows.weight, 1)
-    )
-    heights = 1 / np.maximum(chances.T, least).T
-    if target != "all":
-        own = int(target == "treated")
-        heights *= chances[own]
-        heights[own] = 1
+    heights = rows.heights(target)
     return 2 * rows.share(target) * heights.sum(axis=0) - (rows.arms * heights**2).sum(axis=0)
 
 

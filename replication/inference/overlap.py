@@ -162,7 +162,6 @@ def _worst_gap(rows: Assignment, covariates: NamedColumns, signed: Floats) -> tu
             centre = np.abs(signed) @ values / np.abs(signed).sum()
             error = np.linalg.norm(np.bincount(rows.cluster, signed * (values - centre)))
             gaps.append((float(gap / deviation), name, gap / (error or np.finfo(float).tiny)))
-    chance = max(
-        _GAP_ERRORS, _GAP_ERRORS / 2 + np.sqrt(2 * np.log(count + 1))
-    )  # the largest of many is large by chance
+    # The largest of many is large by chance.
+    chance = max(_GAP_ERRORS, _GAP_ERRORS / 2 + np.sqrt(2 * np.log(count + 1)))
     return max(((gap, name) for gap, name, errors in gaps if errors > chance), default=(0.0, ""))

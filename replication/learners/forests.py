@@ -6,6 +6,7 @@ from replication.arrays import Floats
 from replication.compiled.threads import Workers
 from replication.engine.candidates import candidate_budget
 from replication.engine.ensemble import leaf_sums, require_trees
+from replication.engine.models.either import EitherModel
 from replication.engine.models.regression import RegressionModel
 from replication.engine.routing import Positions
 from replication.engine.training import Plan, TrainingSet, standardise
@@ -25,7 +26,7 @@ def forest_mean(
     """A regression forest's predictions at the queries or, without any, for the training rows out of bag."""
     outcome, offset, scale = standardise(values, training.rows.weight)
     model = RegressionModel(plan.min_node_size, plan.alpha, trees_count_equally=plan.bootstrap)
-    trees = training.grow(plan, model, [outcome], workers, stream)
+    trees = training.grow(plan, EitherModel(False, regression=model), [outcome], workers, stream)
     mass, total = leaf_sums(
         trees, training.positions if queries is None else queries, queries is None, workers
     ).T

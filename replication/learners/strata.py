@@ -66,11 +66,7 @@ def with_strata(
                 )
             )
             left = remaining()
-    if (left[:, 1:].var(axis=0) <= LEAST_UNEXPLAINED_SHARE * values[:, 1:].var(axis=0)).all():
-        raise NotIdentifiedError(
-            f"no overlap: {' with '.join(one.name for one in strata)} fixes the {role}, so no effect is identified",
-            "If it was assigned to these groups at random, pass them as clusters instead",
-        )
+    _require_variation(values[:, 1:], strata, None if rows.controls is None else rows.controls[used], role)
     for bins in _jumpy_covariates(
         training, names, left[:, 1:], judged[:: len(judged) // _MOST_TESTED_ROWS + 1]
     ):
@@ -78,6 +74,24 @@ def with_strata(
     return training._replace(
         rows=_sampled_by_small_strata(rows._replace(strata=[one.spread(used) for one in strata]))
     )
+
+
+def _require_variation(arms: Floats, strata: list[Strata], controls: Floats | None, role: str) -> None:
+    """In some arm at least, net of the strata and then of the controls."""
+    effects, least = FixedEffects(strata, np.ones(len(arms))), LEAST_UNEXPLAINED_SHARE * arms.var(axis=0)
+    left = effects.absorb(arms)
+    if (left.var(axis=0) <= least).all():
+        raise NotIdentifiedError(
+            f"no overlap: {' with '.join(one.name for one in strata)} fixes the {role}, so no effect is identified",
+            "If it was assigned to these groups at random, pass them as clusters instead",
+        )
+    if controls is not None:
+        lines = effects.absorb(controls)
+        if ((left - lines @ np.linalg.lstsq(lines, left)[0]).var(axis=0) <= least).all():
+            raise NotIdentifiedError(
+                f"no overlap: the controls fix the {role}, so no effect is identified",
+                f"Leave out any control that was computed from the {role}",
+            )
 
 
 def _analyse_variance(values: Floats, codes: Indices, degree: int = 0) -> tuple[Floats, Floats]:

@@ -201,6 +201,7 @@ def test_any_dose_gets_the_effect_that_is_identified(dose):
         ({"strata": [1, 2]}, "strata must have a value"),
         ({"strata": np.r_[np.nan, np.ones(1999)]}, "of strata is missing"),
         ({"controls": np.arange(2000) % 2}, "copy of the treatment"),
+        ({"controls": np.c_[np.arange(2000) % 2 + np.arange(2000), np.arange(2000)]}, "controls fix"),
         ({"controls": pd.DataFrame({"c": np.r_[np.inf, np.ones(1999)]})}, "'c' has infinite"),
         ({"strata": np.arange(2000) % 4}, "fixes the treatment"),
     ],
