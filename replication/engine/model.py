@@ -65,6 +65,10 @@ class Model(Protocol):
     def fill_leaf(self, rows: Rows, data: Data, leaf: Floats) -> int:
         """Compiled. Store the leaf's moments, of which the first is its weight, and count its rows."""
 
+
+class Solver(Protocol):
+    """The same kind of forest, when it predicts."""
+
     @staticmethod
     def solve(sums: Floats) -> tuple[Floats, Floats]:
         """From each query's sum of leaves to its prediction, and the prediction's gradient in those sums."""

@@ -7,6 +7,7 @@ import numpy as np
 from replication.arrays import Floats
 from replication.compiled.threads import Workers
 from replication.engine.ensemble import leaf_sums, little_bags_variance, require_trees
+from replication.engine.model import Solver
 from replication.engine.routing import Positions
 from replication.engine.training import Plan, TrainingSet
 from replication.engine.trees import GrownTrees, count_in_bag, split_frequencies
@@ -24,9 +25,8 @@ class FittedForest(NamedTuple):
     """Predictions are `offset` plus `scale` times those for the standardised data."""
 
     def predict(
-        self, model: Any, positions: Positions, out_of_bag: bool, return_std: bool, workers: Workers
+        self, model: type[Solver], positions: Positions, out_of_bag: bool, return_std: bool, workers: Workers
     ) -> Any:
-        """`model` is the class of the forest's `Model`."""
         _, plan, trees, offset, scale = self
         if return_std and plan.group_size < 2:
             raise ValueError(
