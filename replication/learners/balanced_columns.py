@@ -26,7 +26,7 @@ _CROWDED = 0.9
 """With more lines a row, only those in classes that some learner chose are worth balancing."""
 
 
-def hinges(values: Floats, used: Mask) -> Floats:
+def _hinges(values: Floats, used: Mask) -> Floats:
     """Curves by rows: the standardised values, and their parts beyond three knots."""
     standard = values - np.median(values[used])
     standard /= np.abs(standard[used]).max() or 1.0
@@ -43,7 +43,8 @@ def covariate_columns(treatment: Treatment, outcomes: Sequence[Outcome], rows: A
     used, size = np.flatnonzero(design.used), len(rows.weight)
     most = max(_MOST_CELLS // size, _FEWEST_COLUMNS)
     selected = [part for outcome in outcomes for term in outcome.selected if (part := covariate_part(term))]
-    active = {factor.label for term in [*selected, *treatment.confounders] for factor in term}
+    active = {factor.label for term in treatment.confounders for factor in term}
+    active = active.union(*(outcome.predictors for outcome in outcomes))
     absorbed = [
         label
         for label in inputs.training.categories
@@ -91,7 +92,7 @@ def fold_noise(outcome: Outcome, folds: Indices, balanced: Balanced, rows: Assig
 def predicted_columns(prognoses: Sequence[Floats], rows: Assignment) -> Balanced:
     """Curves in the used rows' predicted outcomes, and a known propensity. A learned one has its folds' noise."""
     values = np.vstack(
-        [*(hinges(one, rows.weight > 0) for one in prognoses), rows.w_hat * rows.known_propensity]
+        [*(_hinges(one, rows.weight > 0) for one in prognoses), rows.w_hat * rows.known_propensity]
     )
     found = _standardised(values, np.ones(len(values)), np.ones(len(values), bool), rows)
     return found._replace(penalty=found.penalty + _PREDICTION_PENALTY)

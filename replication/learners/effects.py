@@ -13,7 +13,7 @@ from replication.inference.balancing import Functional, balanced_contrast
 from replication.inference.fixed_effects import net_of_strata
 from replication.inference.record import Contrast, OutcomeFit
 from replication.inputs.treatment import is_binary
-from replication.learners.balanced_columns import covariate_columns, fold_noise, hinges, predicted_columns
+from replication.learners.balanced_columns import covariate_columns, fold_noise, predicted_columns
 from replication.learners.ensemble import LEARNERS
 from replication.learners.forests import conditional_variance, remaining_structure
 from replication.learners.outcome import Outcome, OutcomeModel, learn_outcome
@@ -166,9 +166,7 @@ def learn_nuisances(
         if forest:
             outcomes = [one.plus(remaining_structure(training, one.residual, workers)) for one in outcomes]
         if known is None:
-            expectations = treatment.expectations(
-                np.vstack([hinges(one.means.mean(axis=0), training.rows.used) for one in outcomes])
-            )
+            expectations = treatment.expectations()
             if not arms and treatment.arms != DOSE:
                 expectations = treatment.origin + treatment.unit * expectations[1:]
     return Nuisances(

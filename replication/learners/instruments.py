@@ -63,7 +63,7 @@ def _unexplained(training: TrainingSet, values: Floats, expected: Floats | None,
     """The values less their expectation given X, in units of their standard deviation."""
     if expected is None:
         learned = learn_treatment(training, values, False, workers, None, None, True)
-        found = learned.expectations(np.empty((0, len(values))))
+        found = learned.expectations()
         expected = found[0] if learned.arms == DOSE else learned.origin + learned.unit * found[1]
     return (values - expected) / _deviation(values, training)
 

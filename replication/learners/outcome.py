@@ -1,5 +1,6 @@
 """Learning the outcome under each treatment."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -81,6 +82,16 @@ class Outcome(NamedTuple):
         """The terms that most folds chose."""
         fits = [part.models for part in self.parts.values() if isinstance(part.models[0], Regression)]
         return [term for models in fits for term in mean_regression(models).selected]
+
+    @property
+    def predictors(self) -> set[int]:
+        """The classes that most folds chose, in whatever terms. Among many columns, the terms themselves vary."""
+        fits = [fit for part in self.parts.values() for fit in part.models if isinstance(fit, Regression)]
+        votes = Counter(
+            label for fit in fits for label in {one.label for term in fit.selected for one in term}
+        )
+        folds = len(next(iter(self.parts.values())).models)
+        return {label for label, count in votes.items() if 2 * count >= folds}
 
     @property
     def modifiers(self) -> tuple[int, ...]:

@@ -25,7 +25,7 @@ _PENALTY = 1.2
 """A false term does more harm in a propensity, which is inverted, than in an outcome."""
 _INDEX_LEVELS = 200
 _FOLDS, _FEW_FOLDS, _MANY_ROWS = 5, 3, 15_000
-_CALIBRATION_PRECISION, _MOST_CALIBRATED_ROWS = 4.0, 50_000
+_MOST_CALIBRATED_ROWS = 50_000
 
 
 @record("treatment indexes")
@@ -71,13 +71,13 @@ class Treatment(NamedTuple):
     held_out: Floats
     """The expected coded dose, or each arm's log odds against the largest. Empty if the propensity is known."""
 
-    def expectations(self, prognoses: Floats) -> Floats:
-        """Each arm's held-out propensity, or the expected dose. `prognoses` are curves in the predicted outcome.
+    def expectations(self) -> Floats:
+        """Each arm's held-out propensity, or the expected dose.
 
-        People are often treated because of their outlook, which the outcome shows far more clearly than the treatment.
+        They must not lean on the predicted outcome, or α would be correlated with the rows' own errors.
         """
         tasks = zip(self.held_out, _tasks(self.coded, self.arms, self.inputs.training.rows.used), strict=True)
-        found = np.array([self._calibrated(index, prognoses, *task) for index, task in tasks])
+        found = np.array([self._calibrated(index, *task) for index, task in tasks])
         if self.arms == DOSE:
             used = self.coded[self.inputs.training.rows.used]
             return self.origin + self.unit * found.clip(used.min(), used.max())
@@ -85,20 +85,15 @@ class Treatment(NamedTuple):
             np.insert(found, _largest(self.coded, self.inputs.training.rows.used), 0, axis=0), axis=0
         )
 
-    def _calibrated(self, index: Floats, prognoses: Floats, values: Floats, among: Mask) -> Floats:
-        matrix, found = (
-            np.vstack([np.ones(len(index)), index - index[among].mean(), prognoses]),
-            np.empty(len(index)),
-        )
-        precision = np.r_[
-            1e-6, 1.0, np.full(len(prognoses), _CALIBRATION_PRECISION * (1 if self.arms else 4))
-        ]
+    def _calibrated(self, index: Floats, values: Floats, among: Mask) -> Floats:
+        """With a level and a slope from the other folds, since held-out indexes are too wide or too narrow."""
+        matrix, found = np.vstack([np.ones(len(index)), index - index[among].mean()]), np.empty(len(index))
+        precision = np.array([1e-6, 1.0]) * self._design_effect
         for fold in range(self.folds.max() + 1):
             rows, weight = self.inputs.sample(among & (self.folds != fold), _MOST_CALIBRATED_ROWS)
             target = Target(values[rows], self.arms != DOSE, weight, None)
             found[self.folds == fold] = (
-                solve(matrix[:, rows], target, precision * self._design_effect).coefficients
-                @ matrix[:, self.folds == fold]
+                solve(matrix[:, rows], target, precision).coefficients @ matrix[:, self.folds == fold]
             )
         return found
 
