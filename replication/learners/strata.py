@@ -22,6 +22,8 @@ _CATEGORY_ERRORS, _ERRORS_A_LOST_SHARE, _CLUSTER_ERRORS, _BIN_ERRORS = 1.0, 6.0,
 """The standard errors by which an F statistic must exceed one. A false alarm costs a row for each level, so cheap
 strata need little evidence."""
 _BIN_ROWS, _MOST_BINS, _DEGREE, _MOST_BINNED, _MOST_TESTED_ROWS = 8, 200, 4, 2, 50_000
+_WIDENING = 4
+"""A dozen bands show far more clearly in bins so many times as wide, though only narrow ones can follow their edges."""
 _SMOOTH_ENOUGH = 0.99
 _SMALL_STRATUM, _LARGE_STRATUM, _MANY_STRATA = 10, 50, 50
 
@@ -148,6 +150,8 @@ def _jumpy_covariates(
             few = np.count_nonzero(sizes) <= min(len(seen) / 4, _MOST_BINS)
             narrow = np.arange(len(sizes)) if few else (count * quantile).astype(np.intp)
             errors, within = _analyse_variance(tested, narrow[seen], _DEGREE)
+            wide = (count / _WIDENING * quantile).astype(np.intp)
+            errors = np.maximum(errors, _analyse_variance(tested, wide[seen], _DEGREE)[0])
             if (
                 errors.max() > _BIN_ERRORS + np.sqrt(2 * np.log(training.classes * arms.shape[1] + 1))
                 and FIXED_SHARE < within.min() < _SMOOTH_ENOUGH
