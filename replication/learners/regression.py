@@ -112,8 +112,8 @@ def noise_ratios(whitened: Floats, solution: Solution, cluster: Indices | None) 
     return ratios * (1 + _FEW_ROWS * ratios / len(errors))
 
 
-def whiten(matrix: Floats, information: Floats) -> Floats:
-    whitened = matrix - (matrix @ information / information.sum())[:, None]
+def whiten(matrix: Floats, information: Floats, out: Floats | None = None) -> Floats:
+    whitened = np.subtract(matrix, (matrix @ information / information.sum())[:, None], out=out)
     whitened *= np.sqrt(information)
     return whitened
 

@@ -69,15 +69,19 @@ def select_terms(
             for term in dict.fromkeys(pool)
             if not (has_treatment(term) and term[-1].label in baseline_only)
         ]
-        matrix = np.concatenate([matrix, features.matrix(pool[len(terms) :])])
         costs = style.penalty * _costs(pool, terms, len(screen.mains))
         kept = stepwise(
-            matrix, solution, target.cluster, weak_precision(pool, target.logit), costs, len(fixed)
+            features.matrix(pool),
+            solution,
+            target.cluster,
+            weak_precision(pool, target.logit),
+            costs,
+            len(fixed),
         )
         chosen = [term for term, keep in zip(pool, kept, strict=True) if keep]
         if chosen == terms and number:
             break
-        terms, matrix = chosen, matrix[kept]
+        terms, matrix = chosen, features.matrix(chosen)
         skipped = {pair for pair, group in found.items() if set(group[1:]).isdisjoint(terms)}
     return terms
 

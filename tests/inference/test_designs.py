@@ -116,6 +116,24 @@ def test_many_covariates_that_each_matter_a_little(estimator):
         assert abs(found.estimate - plain.params[0]) < 0.15 and found.se < 1.4 * plain.bse[0]
 
 
+def test_the_weights_do_not_follow_the_rows_own_errors():
+    gaps = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(500, 100))
+        y, w = X.sum(axis=1) / 5 + random.normal(size=500), X.sum(axis=1) / 10 + random.normal(size=500)
+        gaps.append(ate(CausalForest, X, y, w).estimate - OLS(y, np.c_[w, np.ones(500), X]).fit().params[0])
+    assert abs(np.mean(gaps)) < 0.025
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_confounder_among_hundreds_of_columns_is_balanced(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(300, 500))
+    forest = CausalForest(**SMALL).fit(X, *confounded(random, 0.7 * X[:, 0], 1.4))
+    assert abs(np.mean(forest.score_record().alpha(None, "all") * X[:, 0])) < 0.05
+
+
 @both
 def test_confounding_through_a_curved_index(estimator):
     random = np.random.default_rng(6)

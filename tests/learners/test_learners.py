@@ -51,7 +51,7 @@ def test_the_stepwise_search_finds_the_best_subset(cost):
         return errors * start.information[0] + cost * sum(ratios[term] for term in terms)
 
     best = min((terms for size in range(9) for terms in combinations(range(1, 9), size)), key=criterion)
-    kept = stepwise(MATRIX, start, None, 1e-9 * PRECISION, np.full(9, cost), 1)
+    kept = stepwise(MATRIX.copy(), start, None, 1e-9 * PRECISION, np.full(9, cost), 1)
     assert np.flatnonzero(kept).tolist() == [0, *best]
 
 
