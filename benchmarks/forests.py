@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 from tabulate import tabulate
 
 from replication.debiased.dictionary import dictionary
@@ -68,11 +69,13 @@ def simulated(shape: Shape) -> Problem:
     generator = np.random.default_rng(1)
     rows = shape.rows
     X = generator.random((rows + min(rows, 20_000), shape.columns))
-    if shape.data != "continuous":
+    if shape.data not in ("continuous", "skewed"):
         levels = 2 if shape.data == "binary" else np.resize([2, 40, 5, 12, 3], shape.columns)
         discrete = (np.floor(X * levels) + 0.5) / levels
         X = np.where(np.arange(shape.columns) % 2, discrete, X) if shape.data == "mixed" else discrete
     mean = 2 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 4 * (X[:, 2] - 0.5) ** 2 + X[:, 3]
+    if shape.data == "skewed":  # lognormal and Poisson columns in turn
+        X[:, ::2], X[:, 1::2] = np.exp(special.ndtri(X[:, ::2])), generator.poisson(6 * X[:, 1::2])
     problem = {"X": X[:rows], "queries": X[rows:], "y": mean[:rows] + generator.normal(size=rows)}
     if shape.forest == "regression":
         return problem | {"truth": mean[rows:]}

@@ -1,4 +1,4 @@
-"""How time and memory grow with ten times the rows, on ten columns and one thread.
+"""How time and memory grow with ten times the rows, on one thread and ten columns, or 17 skewed ones.
 
     python benchmarks/scaling.py [--repeats 3] [--rows 10000 100000 1000000] [--data continuous] [TASK ...]
 
@@ -59,7 +59,7 @@ TASKS = {
 
 
 def problem(rows: int, kind: str) -> Problem:
-    return simulated(Shape("causal", kind, rows, 10, 0))
+    return simulated(Shape("causal", kind, rows, 17 if kind == "skewed" else 10, 0))
 
 
 def run(task: Task, data: Problem, trees: int) -> Any:
@@ -126,7 +126,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", metavar="TASK", default=list(TASKS), help=", ".join(TASKS))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
-    parser.add_argument("--data", choices=["continuous", "discrete", "mixed"], default="continuous")
+    parser.add_argument("--data", choices=["continuous", "discrete", "mixed", "skewed"], default="continuous")
     options = parser.parse_args()
     lines = []
     for name in options.tasks:

@@ -16,6 +16,7 @@ from replication import (
     AutoDML,
     CausalForest,
     CausalStack,
+    DifferenceInDifferences,
     InstrumentalForest,
     MultiArmForest,
     PaperForest,
@@ -49,6 +50,8 @@ def data():
 def fits():
     X, y, w, _, weight, clusters = data()
     settings = {"n_estimators": 60, "random_state": 1}
+    unit, time = np.divmod(np.arange(240), 3)
+    adopted, z = w[unit] * (time > unit % 2), pd.DataFrame({"offer": w, "distance": weight})
     return {
         "classes": SplitClasses().fit(X),
         "breiman": RegressionForest(n_estimators=30, random_state=1).fit(X, y, weight),
@@ -62,6 +65,12 @@ def fits():
             X, y, np.where(w, "full", np.where(weight < 1, "half", "none"))
         ),
         "policy": PolicyTree().fit(X, np.column_stack([y, 2 + w])),
+        "strata": CausalStack(**settings).fit(X, y, w, strata=clusters % 8, controls=weight),
+        "steps": AutoDML(estimand="derivative", **settings).fit(X, y, w + (weight > 1)),
+        "instruments": InstrumentalForest(**settings).fit(X, y, w + weight + np.sin(clusters), z),
+        "panel": DifferenceInDifferences(random_state=1).fit(
+            X.iloc[unit].reset_index(drop=True), y + adopted, adopted, unit=unit, time=time
+        ),
         "paper": PaperForest(n_estimators=3, random_state=1).fit(X[["age", "agesq"]], y),
     }
 
@@ -72,7 +81,11 @@ def answers(name, model):
         return {"ranks": model.transform(new), "groups": np.array(str(model.groups_))}
     if name == "policy":
         return {"actions": model.predict(new)}
-    if name in ("stack", "instrumental", "arms"):
+    if name == "steps":
+        return {"effect": model.conf_int(), "summary": np.array(str(model.summary()))}
+    if name == "panel":
+        return {"predictions": model.predict(new), "summary": np.array(str(model.summary()))}
+    if name in ("stack", "instrumental", "arms", "strata", "instruments"):
         return {"predictions": model.predict(new, return_std=True), "summary": np.array(str(model.summary()))}
     if name == "paper":
         return {"predictions": model.predict(new[["age", "agesq"]]), "stray": model.stray_rows_}

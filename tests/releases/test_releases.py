@@ -15,7 +15,8 @@ from tests.releases.cases import answers
 
 NUMBER = re.compile(r"-?\d+(?:[.,]\d+)*")
 FIRST = ["classes", "breiman", "honest", "causal", "dose", "debiased", "paper"]
-NAMES = {"0.2.0": FIRST, "0.3.0": [*FIRST, "stack", "instrumental", "arms", "policy"]}
+SECOND = [*FIRST, "stack", "instrumental", "arms", "policy"]
+NAMES = {"0.2.0": FIRST, "0.3.0": SECOND, "0.4.0": [*SECOND, "strata", "steps", "instruments", "panel"]}
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,11 @@ def test_a_stored_estimator_gives_the_same_answers(releases, version, name):
     for model in (opened, pickle.loads(pickle.dumps(opened))):
         found, stored = answers(name, model), np.load(release / f"{name}.npz")
         for key, expected in stored.items():
-            if (name, key) == ("instrumental", "summary"):  # it may be reworded, and say more
+            if (version, name, key) == (
+                "0.3.0",
+                "instrumental",
+                "summary",
+            ):  # it may be reworded, and say more
                 assert Counter(NUMBER.findall(str(expected))) <= Counter(NUMBER.findall(str(found[key])))
             elif expected.dtype.kind == "U":
                 assert found[key] == expected
