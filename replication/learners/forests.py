@@ -13,6 +13,8 @@ from replication.engine.training import Plan, TrainingSet, standardise
 from replication.streams import Stream
 
 _MOST_DRAWN_ROWS, _FEWEST_DRAWN_UNITS = 25_000, 100
+_VARIANCE_FLOOR = 0.5
+"""Of the mean variance. On the 401(k) data, 0.1 found the same pattern with larger standard errors."""
 
 
 def forest_mean(
@@ -54,6 +56,16 @@ def trusted_share(predicted: Floats, values: Floats, weight: Floats) -> float:
 
 def conditional_variance(training: TrainingSet, residuals: Floats, workers: Workers) -> Floats:
     return forest_mean(training, _small_plan(training, 200), residuals**2, workers, Stream.VARIANCE_FOREST)
+
+
+def row_precision(training: TrainingSet, y: Floats, workers: Workers) -> Floats:
+    """About 1 / Var(y | X). Without it, the noisiest rows of an outcome such as wealth would hide all heterogeneity."""
+    weight = training.rows.weight
+    sizes = np.abs(y) * training.rows.used / (np.abs(y[training.rows.used]).max() or 1.0)
+    if not (mean := np.average(sizes, weights=weight)):
+        return np.ones(len(y))
+    variance = (1 + remaining_structure(training, sizes / mean - 1, workers)) ** 2
+    return 1 / (variance + _VARIANCE_FLOOR * np.average(variance, weights=weight))
 
 
 def _small_plan(training: TrainingSet, trees: int) -> Plan:

@@ -39,6 +39,16 @@ class Inputs:
             )
         return other
 
+    def weighted(self, precision: Floats) -> "Inputs":
+        """For the same rows, each counted in proportion to its `precision` as well as its weight."""
+        other, weight = copy(self), self.training.rows.weight * precision
+        other.training = self.training._replace(
+            rows=self.training.rows._replace(weight=weight / weight.mean())
+        )
+        rows, sampled, screen = self.searched
+        other.searched = rows, sampled * precision[rows], screen
+        return other
+
     def sample(self, among: Mask, most: int, turn: float = 0.0) -> tuple[Indices, Floats]:
         """About `most` rows at most, and weights that make up for the rest. Another `turn` below 1 takes others."""
         rarer, size = (among & self._rarer).sum(), among.sum()

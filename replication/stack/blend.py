@@ -30,10 +30,18 @@ class Blend(NamedTuple):
         return self.level + (self.weights[:, None] * (parts - self.means[:, None])).sum(axis=0)
 
 
-def fit_blend(rows: RowDesign, y: Floats, w: Floats, held_out: Floats, prior: Floats, level: float) -> Blend:
+def fit_blend(
+    rows: RowDesign,
+    y: Floats,
+    w: Floats,
+    held_out: Floats,
+    prior: Floats,
+    level: float,
+    precision: Floats | float,
+) -> Blend:
     """`y` and `w` are centred. A part whose `prior` weight is NaN is no effect itself, and may get any weight."""
-    root, free, expected = np.sqrt(rows.weight), np.isnan(prior), np.nan_to_num(prior)
-    masses = (root * w / np.abs(w).max()) ** 2
+    root, free, expected = np.sqrt(rows.weight * precision), np.isnan(prior), np.nan_to_num(prior)
+    masses = rows.weight * (w / np.abs(w).max()) ** 2
     means = held_out @ masses / masses.sum()
     errors, departures = root * (y - level * w), (held_out - means[:, None]) * (root * w)
     if (scale := np.abs(errors).max()) == 0:

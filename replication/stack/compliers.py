@@ -7,7 +7,6 @@ count in proportion to d(x)² (Syrgkanis et al. 2019).
 
 import math
 from collections.abc import Callable
-from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from replication.inference.fixed_effects import net_of_strata
 from replication.inference.instruments import LocalEffect
 from replication.learners.effects import Nuisances
 from replication.learners.ensemble import RIDGE
-from replication.learners.forests import remaining_structure, trusted_share
+from replication.learners.forests import row_precision, trusted_share
 from replication.learners.kernel import kernel
 from replication.learners.outcome import OutcomeModel, learn_outcome
 from replication.learners.problem import DOSE, Learner
@@ -37,8 +36,6 @@ _LEARNERS: dict[str, Learner] = {"splines": partial(regressions, Style()), "kern
 _PRIOR_WEIGHTS = {"splines": 0.35, "kernel": 0.2, "ridge": 0.15, FOREST: 0.3}
 """These, and the full cost of a spline's terms, did best on seeds 10 to 21 of `benchmarks/instruments.py`'s first two
 designs. Its reported figures use other seeds."""
-_VARIANCE_FLOOR = 0.5
-"""Of the mean variance. On the 401(k) data, 0.1 found the same pattern with larger standard errors."""
 
 
 @record("compliance")
@@ -112,7 +109,7 @@ def learn_complier_effects(
         compliance, relative, typical = _compliance(learned, w, z)
         moved = typical * relative * z
         y = y - level.estimate * (w - moved)
-        dose = _as_dose(learned.treatment, moved, _precision(learned.training, y, workers))
+        dose = _as_dose(learned.treatment, moved, row_precision(learned.training, y, workers))
         outcome = learn_outcome(dose, y, _LEARNERS, workers)
     unit = dose.unit
     parts = {name: as_part(fit, unit, False) for name, fit in outcome.parts.items()}
@@ -159,25 +156,10 @@ def _compliance(learned: Nuisances, w: Floats, z: Floats) -> tuple[Compliance, F
     return Compliance(model, (mean - share * centre) / typical, share / typical), effects / typical, typical
 
 
-def _precision(training: TrainingSet, y: Floats, workers: Workers) -> Floats:
-    """About 1 / Var(y | X). Without it, the noisiest rows of an outcome such as wealth would hide all heterogeneity."""
-    weight = training.rows.weight
-    sizes = np.abs(y) * training.rows.used / (np.abs(y[training.rows.used]).max() or 1.0)
-    if not (mean := np.average(sizes, weights=weight)):
-        return np.ones(len(y))
-    variance = (1 + remaining_structure(training, sizes / mean - 1, workers)) ** 2
-    return 1 / (variance + _VARIANCE_FLOOR * np.average(variance, weights=weight))
-
-
 def _as_dose(instrument: Treatment, moved: Floats, precision: Floats) -> Treatment:
     """With the instrument's folds, and rows weighted by their precision."""
-    training, largest = instrument.inputs.training, np.abs(moved).max()
-    weight = training.rows.weight * precision
-    inputs = copy(instrument.inputs)
-    inputs.training = training._replace(rows=training.rows._replace(weight=weight / weight.mean()))
-    rows, sampled, screen = instrument.inputs.searched
-    inputs.searched = rows, sampled * precision[rows], screen
-    unit = float(largest * (moved / largest)[training.rows.used].std())
+    inputs, largest = instrument.inputs.weighted(precision), np.abs(moved).max()
+    unit = float(largest * (moved / largest)[inputs.training.rows.used].std())
     return instrument._replace(
         inputs=inputs, coded=moved / unit, origin=0.0, unit=unit, arms=DOSE, confounders=[]
     )

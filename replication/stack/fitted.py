@@ -9,6 +9,7 @@ from replication.compiled.threads import Workers, one_blas_thread
 from replication.engine.routing import Positions
 from replication.inference.estimate import Estimate
 from replication.learners.effects import Nuisances
+from replication.learners.forests import row_precision
 from replication.learners.outcome import Outcome, OutcomeModel
 from replication.learners.terms import Scales
 from replication.learners.treatment import Treatment
@@ -79,11 +80,12 @@ def fit_stack(
 ) -> FittedStack:
     """`y` and `w` are centred, `forest` are out-of-bag effects, and `level` is the overlap-weighted average effect."""
     with one_blas_thread():
-        parts = fit_parts(learned, outcome, y, w, workers)
+        precision = row_precision(learned.training, outcome.residual, workers)
+        parts = fit_parts(learned, outcome, y, w, precision, workers)
     shares = dict(
         zip(outcome.parts, outcome.weights * (1 - np.nansum([*_PRIOR_WEIGHTS.values()])), strict=True)
     )
-    return stack_parts(learned.treatment, parts, shares | _PRIOR_WEIGHTS, y, w, forest, level)
+    return stack_parts(learned.treatment, parts, shares | _PRIOR_WEIGHTS, y, w, forest, level, precision)
 
 
 def stack_parts(
@@ -94,13 +96,17 @@ def stack_parts(
     w: Floats,
     forest: Floats,
     level: Estimate,
+    precision: Floats | float = 1.0,
 ) -> FittedStack:
-    """Blend any parts and a forest. The other arguments are those of `fit_stack`."""
+    """Blend any parts and a forest, by a loss in which rows count by their `precision`.
+
+    The other arguments are those of `fit_stack`.
+    """
     rows, inputs = treatment.inputs.training.rows, treatment.inputs
     with one_blas_thread():
         names, held_out = [*parts, FOREST], np.array([*(part.held_out for part in parts.values()), forest])
         prior = np.array([prior_weights[name] for name in names])
-        blend = fit_blend(rows, y, w, held_out, prior, level.estimate)
+        blend = fit_blend(rows, y, w, held_out, prior, level.estimate, precision)
     # A stack that finds nothing is judged by its prior weights, or it would claim to be sure that there is nothing.
     counted = np.where(np.isnan(prior), 0, blend.weights)
     counted = counted + np.nan_to_num(prior) * max(_LEAST_WEIGHT - counted.sum(), 0)

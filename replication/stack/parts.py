@@ -44,7 +44,7 @@ class Part(NamedTuple):
 
 
 def fit_parts(
-    learned: Nuisances, outcome: Outcome, y: Floats, w: Floats, workers: Workers
+    learned: Nuisances, outcome: Outcome, y: Floats, w: Floats, precision: Floats, workers: Workers
 ) -> dict[str, Part]:
     """`y` and `w` are the outcome and the treatment, centred."""
     treatment, generator = learned.treatment, Stream.STACK.generator(learned.training.seed)
@@ -57,12 +57,9 @@ def fit_parts(
         fits["network"] = weighted_fits([fits["network"], *further], np.full(_NETWORKS, 1 / _NETWORKS))
     parts = {name: as_part(fit, treatment.unit, treatment.arms != DOSE) for name, fit in fits.items()}
     unit = float(np.abs(w).max() * (w / np.abs(w).max())[learned.training.rows.used].std())
+    slope = Problem(treatment.inputs.weighted(precision), y, w / unit, DOSE)
     for name, learner in EFFECT_LEARNERS.items():
-        parts[name] = as_part(
-            cross_fit(learner, Problem(treatment.inputs, y, w / unit, DOSE), folds, generator, workers),
-            unit,
-            False,
-        )
+        parts[name] = as_part(cross_fit(learner, slope, folds, generator, workers), unit, False)
     whole = weighted_fits([*outcome.parts.values()], outcome.weights)
     return parts | {
         PROGNOSIS: Part(
