@@ -27,7 +27,7 @@ from replication.learners.outcome import OutcomeModel
 from replication.learners.treatment import Indexes
 from replication.stored.records import record
 
-BIAS_SHARE = 1.1
+BIAS_SHARE = 1.2
 """A forest errs by smoothing and the ensemble by its form, so this multiple of their gap stands for the bias.
 `benchmarks/calibration.py` finds it."""
 

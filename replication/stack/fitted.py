@@ -23,7 +23,7 @@ _PRIOR_WEIGHTS = {"effect splines": 0.08, "kernel": 0.2, FOREST: 0.02, PROGNOSIS
 _SHRINKING = ("ridge", "network", "kernel")
 """They shrink all of a function a little, alike in every fold. That bias grows with the noise, which the level's error
 measures."""
-ERROR_FACTORS = {"spread": 1.6, "disagreement": 0.5, "shrinkage": 17.5}
+ERROR_FACTORS = {"spread": 1.7, "disagreement": 0.4, "shrinkage": 18.7}
 """On the variances that make up a standard error. `benchmarks/calibration.py` finds them."""
 _LEAST_WEIGHT = 0.5
 _TYPICAL_ROWS, _BLOCK_ROWS = 2_000, 32_768
