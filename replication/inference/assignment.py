@@ -43,6 +43,8 @@ class Assignment(NamedTuple):
     """With several arms, 1 in the rows of the two that are compared. `w_hat` is then given that a row is in them."""
     compared_chance: Floats | float = 1.0
     strata: Sequence[Strata] = ()
+    truncates_by_target: bool = False
+    """Whether a rare arm, as a target, raises the truncation, so that no one row stands for most of it."""
 
     @property
     def centred(self) -> Floats:
@@ -104,10 +106,12 @@ class Assignment(NamedTuple):
     def heights(self, target: str) -> Floats:
         """Arms by rows: the inverse propensity by which a row would be weighted in each arm."""
         chances, rarity = self.propensities, np.minimum(2 * self.arms @ self.weight, 1)
-        least = np.finfo(float).eps if self.known_propensity else self.truncation * rarity
+        own, truncation = int(target == "treated"), self.truncation
+        if self.truncates_by_target and target != "all":
+            truncation = min(truncation / np.sqrt(rarity[own]), _MOST_TRUNCATED)
+        least = np.finfo(float).eps if self.known_propensity else truncation * rarity
         heights = 1 / np.maximum(chances.T, least).T
         if target != "all":
-            own = int(target == "treated")
             heights *= chances[own]
             heights[own] = 1
         return heights

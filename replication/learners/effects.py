@@ -85,6 +85,7 @@ class Nuisances(NamedTuple):
             self.w_hat,
             truncation_for(w[rows.used]),
             known_propensity=self.known,
+            truncates_by_target=True,
             dose_variance=variance,
         )
 
@@ -100,6 +101,7 @@ class Nuisances(NamedTuple):
             self.chance_against_baseline(arm),
             truncation_for((self.w[rows.used] == 0) * 1.0),
             known_propensity=self.known,
+            truncates_by_target=True,
             names=[names[0], names[arm]],
             compared=np.isin(self.w, [0, arm]) * 1.0,
             compared_chance=pair,

@@ -86,16 +86,17 @@ def sensitivity(result: Sensitivity, ax: Axes | None = None, *, arm: Any = None)
     places = points[["treatment_share", "outcome_share"]].to_numpy()
     for label, at in zip(points.index, places, strict=True):
         ax.plot(*at, "o", color=BLUE, mfc="white" if label == STATED else BLUE, clip_on=False, zorder=3)
-    taken = [marker.get_window_extent() for marker in ax.lines[-len(places) - 1 :]]
-    for label, at in zip(points.index, places, strict=True):
-        _name_point(ax, short(label), at, taken)
-    for level, line in zip(levels, lines.get_paths(), strict=True):
-        _label_contour(ax, f"{level:,.6g}", np.asarray(line.vertices), taken)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     add_legend(ax, handles)
     ax.set(xlabel="Share of the treatment explained", ylabel="Share of the outcome explained")
+    ax.figure.figure.draw_without_rendering()  # the layout sets how much room the labels have
+    taken = [marker.get_window_extent() for marker in ax.lines[-len(places) - 1 :]]
+    for label, at in zip(points.index, places, strict=True):
+        _name_point(ax, short(label), at, taken)
+    for level, line in zip(levels, lines.get_paths(), strict=True):
+        _label_contour(ax, f"{level:,.6g}", np.asarray(line.vertices), taken)
     return ax
 
 

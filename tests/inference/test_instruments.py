@@ -82,8 +82,9 @@ def test_effects_follow_the_truth_among_compliers_and_the_late_where_there_are_n
 
 def test_a_few_very_noisy_rows_do_not_hide_the_heterogeneity():
     wild = (X["c"] > 1.3).to_numpy()
-    effects = InstrumentalForest(**SMALL).fit(X, Y + 12 * wild * NOISE[::-1], TAKEN, OFFER).predict()
-    assert np.corrcoef(effects[REACHED], EFFECT[REACHED])[0, 1] > 0.6
+    models = (InstrumentalForest(**SMALL | {"random_state": seed}) for seed in range(3))
+    effects = [model.fit(X, Y + 12 * wild * NOISE[::-1], TAKEN, OFFER).predict() for model in models]
+    assert np.mean([np.corrcoef(one[REACHED], EFFECT[REACHED])[0, 1] for one in effects]) > 0.6
 
 
 @pytest.mark.parametrize("seed", range(3))

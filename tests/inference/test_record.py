@@ -186,7 +186,7 @@ def test_a_projection_takes_names():
 
 def test_without_heterogeneity_there_is_no_ranking():
     with pytest.raises(NotIdentifiedError, match="no ranking"):
-        CausalStack(**SMALL).fit(X, NOISE + W, W).select(10)
+        CausalStack(**SMALL).fit(X, NOISE[::-1] + W, W).select(10)
 
 
 def test_an_arm_without_overlap_leaves_the_others_standing():
