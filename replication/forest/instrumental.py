@@ -21,7 +21,7 @@ from replication.inference.averages import score_moments
 from replication.inference.estimate import Estimate
 from replication.inference.instrument_summary import two_stage_least_squares
 from replication.inference.instruments import LocalEffect, local_effect, warn_of_weakness
-from replication.inference.overlap import missing_counterparts, require_unexplained
+from replication.inference.overlap import REFUSED_SHARE, missing_counterparts, require_unexplained
 from replication.inference.record import Contrast, ScoreRecord, outcome_fit
 from replication.inputs.instruments import read_instruments, read_known_means
 from replication.inputs.sample import read_sample
@@ -33,8 +33,6 @@ from replication.stack.compliers import ComplierEffects, largest_effect, learn_c
 
 _TREES = 300
 """As in `CausalStack`, where the forest is also one part among several."""
-_MOST_WITHOUT_COUNTERPART = 0.25
-"""The share of rows beyond which the LATE of all rows is refused."""
 
 
 class InstrumentalForest(CentredForest):
@@ -238,7 +236,7 @@ class InstrumentalForest(CentredForest):
 def _late(contrast: Contrast, target: str) -> LocalEffect:
     """Overlap-weighted, if too many rows have no counterpart with the other value of the instrument."""
     rows = contrast.assignment
-    if target == "all" and rows.weight @ missing_counterparts(rows).any(axis=0) > _MOST_WITHOUT_COUNTERPART:
+    if target == "all" and rows.weight @ missing_counterparts(rows).any(axis=0) > REFUSED_SHARE:
         target = "overlap"
     stages = contrast.scores(target), contrast.first_stage(target)
     return local_effect(*(score_moments(rows, [scores]) for scores in stages))

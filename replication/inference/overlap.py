@@ -16,7 +16,7 @@ FIXED_SHARE = 0.25
 """Groups within which less of the treatment's variance lies were, for the most part, assigned whole."""
 _EXPECTED_ROWS = 10
 """An arm that is absent from a stratum in which so many of its rows were due is not absent by chance."""
-_WARNED_SHARE, _REFUSED_SHARE = 0.05, 0.25
+_WARNED_SHARE, REFUSED_SHARE = 0.05, 0.25
 _WARNED_GAP, _REFUSED_GAP, _GAP_ERRORS = 0.25, 0.5, 4
 """Standardised differences that are left after weighting, and the standard errors by which they must show."""
 _TARGET_ROWS = {"all": "rows", "treated": "treated", "control": "controls"}
@@ -95,7 +95,7 @@ def judge_overlap(
         finding = (
             f"{share:.0%} of the {_TARGET_ROWS[target]} {lack}. The covariate most at fault is {culprit}"
         )
-        hopeless = share > _REFUSED_SHARE
+        hopeless = share > REFUSED_SHARE
     elif (
         alpha is not None
         and not rows.dose
