@@ -26,7 +26,8 @@ class Workers(NamedTuple):
         pool = ThreadPoolExecutor(self.threads)
         try:
             layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-            results = pool.map(function, tasks)
+            # One thread gains nothing from a pool, and a small fit would lose a fifth of its time to it.
+            results = (pool.map if self.threads > 1 else map)(function, tasks)
             return list(
                 tqdm(
                     results,

@@ -134,9 +134,8 @@ class Nuisances(NamedTuple):
                 if own:
                     fits[place] = OutcomeFit(baseline - noise, effect, residual + noise)
             contrast = Contrast(rows, fits[0], fits[1] if len(fits) > 1 else None)
-            return balanced_contrast(
-                contrast, balanced.beside(predicted_columns(prognoses, rows)), guesses, functional
-            )
+            balanced = balanced.beside(predicted_columns(prognoses, rows))
+            return balanced_contrast(contrast, balanced, guesses, functional)
 
 
 def learn_nuisances(

@@ -128,8 +128,12 @@ def group_precisions(
     known = whiten(chosen, solution.information)
     products = known @ known.T
     inverse = np.linalg.inv(products + np.diag(1e-8 * products.diagonal() + 1e-8))
-    whitened = (whiten(group, solution.information) for group in groups)
-    return [_precision(terms - (terms @ known.T @ inverse) @ known, solution, cluster) for terms in whitened]
+    precisions = []
+    for group in groups:
+        terms = whiten(group, solution.information)
+        terms -= (terms @ known.T @ inverse) @ known
+        precisions.append(_precision(terms, solution, cluster))
+    return precisions
 
 
 def _precision(whitened: Floats, solution: Solution, cluster: Indices | None) -> Floats | None:

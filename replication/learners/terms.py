@@ -67,7 +67,7 @@ class Scales:
         return np.append(np.bincount(positions, self.training.rows.used), 0)
 
     def table(self, label: int) -> Floats:
-        """Scales by positions."""
+        """The first three scales by positions. With a million rows, each takes 16 MB."""
         if label not in self._tables:
             counts = self.counts(label)
             counts[0] = 0
@@ -78,9 +78,7 @@ class Scales:
             normal = special.ndtri((below[held] - counts[held] / 2 + 0.5) / (below[-1] + 1))
             dense = np.linspace(-np.sqrt(3), np.sqrt(3), len(held))
             normal, dense = np.interp(places, held, normal), np.interp(places, held, dense)
-            self._tables[label] = np.array(
-                [normal, dense, places, 2 * np.expm1(normal / 2), -2 * np.expm1(-normal / 2)]
-            )
+            self._tables[label] = np.array([normal, dense, places])
         return self._tables[label]
 
 
@@ -98,9 +96,12 @@ class Features:
         if label == TREATMENT:
             return self.treatment
         if (label, scale) not in self._read:
-            self._read[label, scale] = self.scales.table(label)[scale].take(
-                self.positions[label], mode="clip"
-            )
+            table, positions = self.scales.table(label), self.positions[label]
+            if scale in (LONG_RIGHT, LONG_LEFT):
+                side = 2 if scale == LONG_RIGHT else -2
+                self._read[label, scale] = side * np.expm1(table[NORMAL].take(positions, mode="clip") / side)
+            else:
+                self._read[label, scale] = table[scale].take(positions, mode="clip")
         return self._read[label, scale]
 
     def factor(self, factor: Factor) -> Floats | Mask:
