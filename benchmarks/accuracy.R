@@ -14,7 +14,8 @@ seconds <- system.time(
     propensity <- colMeans(pnorm(dbarts::bart(X, data$w, ntree = 50, nskip = 250, ndpost = 250, verbose = FALSE)$yhat.train))
     fit <- dbarts::bart(cbind(X, propensity, w = data$w), data$y, cbind(X, propensity, w = 1 - data$w),
                         ntree = 200, nchain = 4, nthread = 1, nskip = 500, ndpost = 250, verbose = FALSE)
-    draws <- sweep(fit$yhat.train - fit$yhat.test, 2, 2 * data$w - 1, "*")
+    mean_of <- if (all(data$y %in% 0:1)) pnorm else identity  # a binary outcome gets a probit
+    draws <- sweep(mean_of(fit$yhat.train) - mean_of(fit$yhat.test), 2, 2 * data$w - 1, "*")
     result <- data.frame(effect = colMeans(draws), se = apply(draws, 2, sd))
   }
 )

@@ -111,9 +111,10 @@ def measure(sets, rscript):
 def draw(scores, path):
     figure, (error, coverage) = panels(1, 2, height=5.6, sharey=True)
     for (method, colour), marker in zip(COLOURS.items(), "osD^v", strict=True):
-        rows = scores[scores.method == method]
-        error.plot(rows.rmse, rows.set, marker, color=colour, ms=5, label=method)
-        coverage.plot(100 * rows.coverage, rows.set, marker, color=colour, ms=5)
+        rows, style = scores[scores.method == method], {"color": colour, "ms": 5}
+        style["zorder"] = 3 if method == "CausalStack" else 2
+        error.plot(rows.rmse, rows.set, marker, label=method, **style)
+        coverage.plot(100 * rows.coverage, rows.set, marker, **style)
     error.set(xlabel="RMSE of individual effects, in standard deviations of y", xlim=(0, None))
     error.invert_yaxis()
     coverage.set(xlabel="Coverage of 95% intervals (%)", xlim=(0, 102))
