@@ -119,5 +119,6 @@ def answers(name, model):
 
 if __name__ == "__main__":
     for name, model in fits().items():
-        Path(sys.argv[1], f"{name}.pickle").write_bytes(pickle.dumps(model))
+        # The answers come first, because a panel fits its predictor when it is first asked.
         np.savez(Path(sys.argv[1], f"{name}.npz"), **answers(name, model))
+        Path(sys.argv[1], f"{name}.pickle").write_bytes(pickle.dumps(model))
