@@ -140,7 +140,7 @@ def intervals(X, y, w, sampling, seed):
     for name, way in ways.items():
         try:
             yield name, *way().conf_int()
-        except (NotIdentifiedError, NotFittedError):
+        except NotIdentifiedError, NotFittedError:
             yield name, np.nan, np.nan
 
 

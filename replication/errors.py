@@ -19,6 +19,6 @@ class NotIdentifiedError(ValueError):
     def __str__(self) -> str:
         return ". ".join(filter(None, [self.finding, self.remedy]))
 
-    def within(self, context: str) -> "NotIdentifiedError":
+    def within(self, context: str) -> NotIdentifiedError:
         """The same refusal, after words that say where it arose."""
         return NotIdentifiedError(f"{context} {self.finding}", self.remedy)

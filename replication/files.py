@@ -42,11 +42,11 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_text(encoding="utf-8"))
+    return json.loads(path.read_text())
 
 
 def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as partial, partial.open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)
         writer.writerows(zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True))
@@ -54,7 +54,7 @@ def write_columns(path: Path, columns: Mapping[str, Any]) -> None:
 
 def read_columns(path: Path) -> Columns:
     """A CSV file of numbers under one header row."""
-    with path.open(encoding="utf-8") as file:
+    with path.open() as file:
         try:
             names = file.readline().strip().split(",")
             return dict(zip(names, np.loadtxt(file, delimiter=",", ndmin=2).T.copy(), strict=True))

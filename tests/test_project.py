@@ -26,6 +26,7 @@ LAYERS = [
     "auditing",
     "studies",
     "cli",
+    "__init__",  # the public names
 ]
 
 

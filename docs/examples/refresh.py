@@ -31,11 +31,11 @@ def with_output(variables: dict[str, Any], example: re.Match[str]) -> str:
 def refresh(page: Path) -> None:
     """Of the files that its examples write, only the figures that the page shows are kept."""
     with TemporaryDirectory() as folder, contextlib.chdir(folder):
-        text = EXAMPLE.sub(partial(with_output, {}), page.read_text(encoding="utf-8"))
+        text = EXAMPLE.sub(partial(with_output, {}), page.read_text())
         for figure in Path().glob("*.png"):
             if f"]({figure})" in text:
                 shutil.copy(figure, page.parent)
-    page.write_text(text, encoding="utf-8")
+    page.write_text(text)
 
 
 if __name__ == "__main__":
@@ -43,7 +43,7 @@ if __name__ == "__main__":
     names = [Path(name).name for name in sys.argv[1:]] or [
         name
         for name, page in pages.items()
-        if any(example[3] for example in EXAMPLE.finditer(page.read_text(encoding="utf-8")))
+        if any(example[3] for example in EXAMPLE.finditer(page.read_text()))
     ]
     for name in names:
         refresh(pages[name])

@@ -120,7 +120,7 @@ def _ends_of_logs(folder: Path) -> list[str]:
     lines = []
     for log in sorted(folder.iterdir()):
         if log.suffix in _LOGS and log.is_file():
-            lines += [f"The end of {printable(log.name)}:", *_last_lines(log.read_text("utf-8", "replace"))]
+            lines += [f"The end of {printable(log.name)}:", *_last_lines(log.read_text(errors="replace"))]
     return lines
 
 

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.stats import permutation_test
 
 from replication.arrays import Floats, Indices
 
@@ -34,8 +35,6 @@ def compare_with_seeds(
     Every fit must have its own seed. If the two differ in nothing else, each division of the fits is as likely as
     the actual one to have the largest mean distance between its parts.
     """
-    from scipy.stats import permutation_test  # slow to import
-
     distances, seeds = pairwise([*baseline, *variant], distance), len(baseline)
 
     def between(first: Indices, second: Indices, axis: int) -> Floats:

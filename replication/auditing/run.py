@@ -15,6 +15,7 @@ from replication.auditing.tables import chosen_variants, subsample
 from replication.compiled.threads import hides_progress
 from replication.inputs.options import checked_workers, one_of, share, whole_number
 from replication.inputs.table import split_table
+lazy from replication.auditing.report import write_audit
 
 # With fewer, no p-value can fall below 0.05.
 _FEWEST_SEEDS = 4
@@ -125,7 +126,5 @@ def audit(
             )
         found.settings |= {"description": learner.description, "held_fixed": learner.held_fixed}
     if out is not None:
-        from replication.auditing.report import write_audit  # matplotlib is slow to import
-
         write_audit(found, Path(out))
     return found

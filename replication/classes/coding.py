@@ -25,7 +25,6 @@ from replication.classes.coarsenings import find_coarsenings, images
 from replication.compiled.threads import Workers
 from replication.inputs.columns import LARGEST_EXACT_INTEGER
 from replication.inputs.covariates import Covariates
-from replication.stored.records import record
 
 MOST_ROWS = 8_000_000
 _CELLS_A_TASK = 500_000
@@ -33,7 +32,6 @@ _CATEGORY_MARK = b"\xff"
 """No certificate of ranks starts with it."""
 
 
-@record("member")
 class Member(NamedTuple):
     column: int
     name: Hashable
@@ -47,7 +45,6 @@ class Member(NamedTuple):
 Coding = list[list[Member]]
 
 
-@record("coarsening")
 class Coarsening(NamedTuple):
     """A class that is left out, because a kept one offers all its splits."""
 

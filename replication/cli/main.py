@@ -1,21 +1,25 @@
-"""The `replication` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
+"""The `replication` command. Its imports are lazy, so that each subcommand loads only what it needs."""
 
 import argparse
-import io
 import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+lazy from snakemake.cli import main as snakemake
+
 from replication.project import ROOT
+lazy from replication.cli.effects import estimate_effects
+lazy from replication.cli.inspect_fit import inspect_fit
+lazy from replication.cli.reduce_file import reduce_file
+lazy from replication.cli.user_data import audit_file, list_classes
+lazy from replication.cli.verify import verify
 
 _OUT_OF_MEMORY = "this machine has too little free memory for the job. Use fewer rows, columns or trees"
 
 
 def main(argv: list[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Windows would write a file in a code page without α
     parser = _parser()
     options, rest = parser.parse_known_args(argv)
     if options.command == "run":
@@ -233,8 +237,7 @@ def _cores(text: str) -> int:
 
 
 def _run(arguments: list[str]) -> int:
-    from snakemake.cli import main as snakemake  # in this process, so that stopping it stops the run
-
+    # In this process, so that stopping it stops the run.
     # A later --cores overrides this one, and --snakefile ends the list so that a target can follow.
     return snakemake(["--cores", "all", "--snakefile", str(ROOT / "Snakefile"), *arguments])
 
@@ -243,27 +246,15 @@ def _dispatch(options: argparse.Namespace) -> int:
     """Returns the exit status."""
     match options.command:
         case "verify":
-            from replication.cli.verify import verify
-
             return verify(options.results, options.json, options.refit)
         case "inspect":
-            from replication.cli.inspect_fit import inspect_fit
-
             print(inspect_fit(options.results, options.fit, options.fold, options.against, options.rows))
         case "classes":
-            from replication.cli.user_data import list_classes
-
             list_classes(options)
         case "audit":
-            from replication.cli.user_data import audit_file
-
             audit_file(options)
         case "effects":
-            from replication.cli.effects import estimate_effects
-
             estimate_effects(options)
         case "reduce":
-            from replication.cli.reduce_file import reduce_file
-
             reduce_file(options)
     return 0

@@ -15,6 +15,8 @@ from replication.inputs.missing_codes import once_blanked
 from replication.inputs.names import choose_columns
 from replication.inputs.screening import usable_columns
 from replication.rendering.summary import as_text
+lazy from replication.auditing.report import AUDIT_FILES
+lazy from replication.auditing.run import audit
 
 
 def list_classes(options: argparse.Namespace) -> None:
@@ -33,10 +35,6 @@ def list_classes(options: argparse.Namespace) -> None:
 
 
 def audit_file(options: argparse.Namespace) -> None:
-    # scikit-learn, numba and matplotlib are slow to import, and `classes` needs none of them.
-    from replication.auditing.report import AUDIT_FILES
-    from replication.auditing.run import audit
-
     if options.file.resolve() in [(options.out / name).resolve() for name in AUDIT_FILES]:
         raise ValueError(f"--out {options.out} would overwrite {options.file}. Name another folder")
     frame, notes = _read(options)

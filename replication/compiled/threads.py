@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from importlib import import_module
+from typing import Any, NamedTuple
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+lazy from threadpoolctl import ThreadpoolController
+lazy from tqdm import tqdm
 
 
 def hides_progress(verbose: bool | None) -> bool | None:
@@ -19,10 +20,10 @@ class Workers(NamedTuple):
     verbose: bool | None = False
     """Whether to show progress after two seconds. None shows it on a terminal only."""
 
-    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str) -> list[Result]:
+    def map[Task, Result](
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str
+    ) -> list[Result]:
         """`function` of each task, in order. It should spend its time in code that releases the GIL."""
-        from tqdm import tqdm  # slow to import, and not always needed
-
         pool = ThreadPoolExecutor(self.threads)
         try:
             layout = "{l_bar}{bar}| {elapsed}<{remaining}"
@@ -53,7 +54,5 @@ def one_blas_thread() -> Any:
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401, as it brings a BLAS of its own
-    from threadpoolctl import ThreadpoolController
-
+    import_module("scipy.linalg")  # it brings a BLAS of its own, which the controller must find loaded
     return ThreadpoolController()

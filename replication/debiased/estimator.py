@@ -30,13 +30,11 @@ from replication.inputs.sample import read_sample
 from replication.inputs.treatment import read_propensity, read_treatment
 from replication.learners.effects import named_scores
 from replication.rendering.summary import Summary
-from replication.stored.records import record
 
 _FEWEST_DOSES, _MOST_REPEATS = 3, 1_000
 _RESIDUAL_NODE_SIZE, _MOST_DRAWN_ROWS = 20, 20_000
 
 
-@record("debiased fit")
 class DebiasedFit(NamedTuple):
     training: TrainingSet
     splits: list[Contrast]
@@ -45,7 +43,7 @@ class DebiasedFit(NamedTuple):
 
 
 def _reported(field: str) -> Any:
-    def read(model: "AutoDML") -> Any:
+    def read(model: AutoDML) -> Any:
         check_is_fitted(model)
         return copy(getattr(model._report, field))
 
@@ -198,7 +196,7 @@ class AutoDML(TrainingReader, Analysis):
         frame, assigned, known = frame[used], assigned[used], None if known is None else known[used]
 
         generator, plan = np.random.default_rng(training.seed), self._plan(training)
-        splits = self._splits(folds, used, (assigned > assigned.mean()) * 1.0, groups, generator)
+        splits = self._splits(folds, used, (assigned > assigned.mean()).astype(float), groups, generator)
         target = "treated" if estimand == "atet" else "all"
         named = partial(named_scores, training, [members[0].name for members in self._coding])
         stages = CrossFitting(

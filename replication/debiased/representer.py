@@ -89,7 +89,7 @@ def held_out_alpha(
             problem = RieszProblem(
                 weighted, part, gram, part.mean(axis=0), None if cluster is None else cluster[kept]
             )
-            alpha[held_out] += basis[np.ix_(held_out, suspects)] @ _fit(problem, level)
+            alpha[held_out] += basis[np.ix_(np.flatnonzero(held_out), suspects)] @ _fit(problem, level)
     return alpha
 
 

@@ -19,13 +19,11 @@ from replication.inference.record import Contrast, ScoreRecord
 from replication.inference.tables import estimate_frame, estimate_table
 from replication.rendering.summary import Summary
 from replication.rendering.tables import Table
-from replication.stored.records import record
 from replication.wording import printable, significant
 
 LABELS = {"atet": "ATET", "ate": "ATE", "late": "LATE", "derivative": "Average derivative"}
 
 
-@record("debiased report")
 class Report(NamedTuple):
     estimand: str
     estimate: float

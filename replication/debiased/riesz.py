@@ -33,7 +33,7 @@ class RieszProblem(NamedTuple):
     target: Floats  # M
     cluster: Indices | None = None
 
-    def restricted(self, terms: NDArray[Any]) -> "RieszProblem":
+    def restricted(self, terms: NDArray[Any]) -> RieszProblem:
         basis, functional = (matrix.take(terms, axis=1) for matrix in (self.basis, self.functional))
         return RieszProblem(
             basis, functional, self.gram[np.ix_(terms, terms)], self.target[terms], self.cluster

@@ -18,7 +18,6 @@ from replication.engine.trees import GrownTrees
 from replication.engine.workspace import TreeInputs
 from replication.errors import NotIdentifiedError
 from replication.inputs.rows import RowDesign
-from replication.stored.records import record
 
 _MOST_TREE_ROWS = 20_000_000_000
 """Above the default trees at the limit on rows."""
@@ -26,7 +25,6 @@ _ROUNDING = 1e-9
 """Keeps a share of a count that should be whole from being rounded past it."""
 
 
-@record("plan")
 class Plan(NamedTuple):
     """Checked settings for one forest. Without `bootstrap` the rules are grf's, and with it Breiman's."""
 
@@ -46,7 +44,6 @@ class Plan(NamedTuple):
     """Classes that every node is offered, besides those that it draws."""
 
 
-@record("training set")
 class TrainingSet(NamedTuple):
     positions: Positions
     """A row for each class, and then a twin for each incomplete one, in which missing values come last instead of

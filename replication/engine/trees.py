@@ -6,12 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from replication.arrays import Floats
-from replication.stored.records import record
 
 COLUMN, THRESHOLD, LEFT, RIGHT = range(4)
 
 
-@record("trees")
 class GrownTrees(NamedTuple):
     """Tree t has the splits from `starts[t]`, and one more leaf than splits, from `starts[t] + t`."""
 

@@ -25,14 +25,12 @@ from replication.inputs.rows import RowDesign
 from replication.learners.forests import grf_expectation
 from replication.learners.outcome import OutcomeModel
 from replication.learners.treatment import Indexes
-from replication.stored.records import record
 
 BIAS_SHARE = 1.2
 """A forest errs by smoothing and the ensemble by its form, so this multiple of their gap stands for the bias.
 `benchmarks/calibration.py` finds it."""
 
 
-@record("centred")
 class Centred(NamedTuple):
     """The training rows' variables, and their expectations given X."""
 

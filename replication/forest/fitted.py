@@ -12,10 +12,8 @@ from replication.engine.routing import Positions
 from replication.engine.training import Plan, TrainingSet
 from replication.engine.trees import GrownTrees, count_in_bag, split_frequencies
 from replication.inputs.options import share, whole_number
-from replication.stored.records import record
 
 
-@record("forest")
 class FittedForest(NamedTuple):
     training: TrainingSet
     plan: Plan

@@ -27,13 +27,11 @@ from replication.inputs.sample import refuse_copies
 from replication.learners.effects import learn_nuisances
 from replication.learners.problem import Model
 from replication.learners.treatment import Indexes
-from replication.stored.records import record
 
 _SEED_STEP = 1_000
 """Beyond every stream that one forest uses."""
 
 
-@record("arm forests")
 class ArmForests(NamedTuple):
     training: TrainingSet
     y: Floats

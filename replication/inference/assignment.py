@@ -8,7 +8,6 @@ import numpy as np
 from replication.arrays import Floats, Indices
 from replication.inputs.rows import RowDesign, Strata
 from replication.inputs.treatment import is_binary
-from replication.stored.records import record
 
 TARGETS = {
     "all": "all rows",
@@ -21,7 +20,6 @@ _MOST_TRUNCATED = 0.05
 _RAKING_SWEEPS, _NEGLIGIBLE_LEVERAGE = 5, 0.01
 
 
-@record("assignment")
 class Assignment(NamedTuple):
     """The training rows of positive weight. With an instrument, it takes the treatment's place here."""
 

@@ -42,7 +42,7 @@ class Balanced(NamedTuple):
             self.rows_needed, _PRIOR_ROWS / size + np.maximum(self.rows_needed / size - 1, 0), 0
         )
 
-    def regression(self, rows: Assignment) -> "Projection":
+    def regression(self, rows: Assignment) -> Projection:
         """On the columns that do not come from the outcome."""
         plain = ~self.from_outcome
         return Projection(
@@ -52,7 +52,7 @@ class Balanced(NamedTuple):
             rows.weight * rows.compared,
         )
 
-    def beside(self, other: "Balanced") -> "Balanced":
+    def beside(self, other: Balanced) -> Balanced:
         joined: list[Any] = [np.hstack(pair) for pair in zip(self, other, strict=True)]
         return Balanced(*joined)
 

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from statistics import NormalDist
 
+lazy from scipy.special import stdtrit
+
 from replication.inputs.options import share
 
 CRITICAL_VALUE = NormalDist().inv_cdf(0.975)
@@ -36,7 +38,5 @@ class Estimate:
         if math.isinf(self.df):
             margin = NormalDist().inv_cdf(upper) * self.se
         else:
-            from scipy.special import stdtrit  # slow to import, and not always needed
-
             margin = float(stdtrit(self.df, upper)) * self.se
         return self.estimate - margin, self.estimate + margin

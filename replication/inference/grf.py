@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy from statsmodels.regression.linear_model import WLS
 
 from replication.arrays import Floats, Indices
 from replication.inference.assignment import Assignment
@@ -110,8 +111,6 @@ def _regress(
     outcome: Floats, design: pd.DataFrame, weight: Floats, cluster: Indices, jackknife: bool = True
 ) -> pd.DataFrame:
     """Weighted least squares with HC3 errors, or HC1 without `jackknife`, and two-sided p-values."""
-    from statsmodels.regression.linear_model import WLS  # takes a second to import
-
     matrix, lengths = unit_columns(design, weight)
     model = WLS(outcome, matrix, weight)
     if jackknife:

@@ -121,7 +121,7 @@ def missing_counterparts(rows: Assignment) -> Mask:
     if rows.dose_variance is not None:
         fixed = rows.dose_variance < _ABSENT * (rows.weight @ rows.dose_variance)
         return np.array([fixed, np.zeros_like(fixed)])
-    return np.array([*map(_lacking, rows.arms, rows.propensities)])
+    return np.array([*map(_lacking, rows.arms, rows.propensities, strict=True)])
 
 
 def _absent_from_strata(rows: Assignment, codes: Indices) -> Mask:

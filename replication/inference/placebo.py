@@ -56,7 +56,7 @@ class PlaceboTest(Summarised):
 def placebo_test(model: Any, record: ScoreRecord, outcome: Any, without: Any, target: str) -> PlaceboTest:
     column, used = read_column(record, outcome, "outcome"), record.rows.used
     name = outcome if pd.api.types.is_scalar(outcome) else getattr(outcome, "name", None)
-    y = finite_vector(column[used], "the placebo outcome", used.sum())
+    y = finite_vector(column[used], "the placebo outcome", int(used.sum()))
     if y.min() == y.max():
         raise ValueError(f"the placebo outcome is {y[0]:g} in every row")
     left_out = with_encodings(record, [name] * (name in record.encodings()), "outcome")

@@ -13,12 +13,10 @@ import pandas as pd
 from replication.arrays import Floats, Mask
 from replication.inference.assignment import TARGETS, Assignment
 from replication.inputs.rows import RowDesign
-from replication.stored.records import record
 
 NamedColumns = Callable[[], Iterator[tuple[str, Floats]]]
 
 
-@record("outcome fit")
 class OutcomeFit(NamedTuple):
     """An outcome model in the rows of positive weight, learned without each row."""
 
@@ -37,7 +35,6 @@ def outcome_fit(used: Mask, y: Floats, w: Floats, baseline: Floats, effect: Floa
     return OutcomeFit(baseline[used], effect[used], (y - baseline - effect * w)[used])
 
 
-@record("scores")
 class Scores(NamedTuple):
     """The parts of each row's score, for one target."""
 
@@ -50,7 +47,6 @@ class Scores(NamedTuple):
     """What makes up, in a variance, for the part of each row's error that its strata absorbed."""
 
 
-@record("contrast")
 class Contrast(NamedTuple):
     """One treatment against its baseline, from one split into folds."""
 

@@ -55,7 +55,7 @@ def estimate_table(title: str, frame: pd.DataFrame, notes: str = "", same_units:
         telling = errors[(errors > 0) & (bounded | ~bounded.any())]
         errors = pd.Series(np.median(telling) if len(telling) else 0, frame.index)
     text = frame[["estimate", "se", "lower", "upper"]].apply(
-        lambda column: [*map(rounded_by, column, errors)]
+        lambda column: [*map(rounded_by, column, errors, strict=True)]
     )
     numbers = {
         "Estimate": text["estimate"],

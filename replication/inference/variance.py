@@ -23,7 +23,7 @@ class Moments(NamedTuple):
     inflation: Floats | float = 1.0
     """As in `Scores`."""
 
-    def within(self, weight: Floats | Mask | None) -> "Moments":
+    def within(self, weight: Floats | Mask | None) -> Moments:
         if weight is None:
             return self
         return self._replace(
@@ -89,7 +89,7 @@ def degrees_of_freedom(influence: Floats, alpha: Floats, cluster: Indices | None
         correlation = within_cluster_correlation(influence[clear] / alpha[clear], labels)
         together, apart = np.bincount(cluster, alpha) ** 2, np.bincount(cluster, variances)
         variances = correlation * together + (1 - correlation) * apart
-    return float(max(variances.sum() ** 2 / (variances @ variances) - 1, 1))
+    return max(float(variances.sum() ** 2 / (variances @ variances)) - 1, 1.0)
 
 
 def within_cluster_correlation(errors: Floats, cluster: Indices) -> float:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy import pyarrow
 
 NUMBERS = "numbers"
 TEXT = "text"
@@ -33,15 +34,11 @@ def is_arrow(values: Any) -> bool:
 
 def with_exact_integers(data: Any) -> pd.DataFrame | pd.Series:
     """An Arrow table or column in pandas, which by default rounds integers with a missing value to doubles."""
-    import pyarrow
-
     exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
     return data.to_pandas(types_mapper=exact.get)
 
 
 def from_arrow(values: Any) -> pd.DataFrame | pd.Series:
-    import pyarrow
-
     is_table = hasattr(values, "columns")
     data = pyarrow.table(values) if is_table else pyarrow.chunked_array(values)
     converted = with_exact_integers(data)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy from sklearn.utils import check_array
 
 from replication.arrays import Floats
 from replication.inputs.columns import (
@@ -22,14 +23,12 @@ from replication.inputs.columns import (
     plain,
     refuse_numbers_as_text,
 )
-from replication.stored.records import record
 
 MOST_CATEGORIES = 2_000
 MOST_DENSE_COLUMNS = 2_000
 MOST_DENSE_CELLS = 100_000_000
 
 
-@record("source")
 class Source(NamedTuple):
     """One column of the user's table. Text is an unordered category."""
 
@@ -52,7 +51,6 @@ class Source(NamedTuple):
         return [f"{self.name}={category}" for category in self.indicated] or [self.name]
 
 
-@record("layout")
 class Layout(NamedTuple):
     """How a table was read at fitting."""
 
@@ -120,7 +118,7 @@ class Covariates(NamedTuple):
         """One array for each of the layout's names."""
         return self.layout.expanded(self.encoded)
 
-    def with_whole_categories(self, whole: bool = True) -> "Covariates":
+    def with_whole_categories(self, whole: bool = True) -> Covariates:
         return self._replace(layout=self.layout._replace(whole_categories=whole))
 
     def possible_copies(self, target: Floats) -> Iterator[tuple[Hashable, NDArray[Any]]]:
@@ -171,8 +169,6 @@ def as_table(X: Any, argument: str = "X") -> Any:
     elif isinstance(X, list | np.ndarray) and (mixed := _mixed_frame(X)) is not None:
         X = mixed
     if not isinstance(X, pd.DataFrame):
-        from sklearn.utils import check_array  # slow to import, and `replication classes` does without
-
         return check_array(X, ensure_all_finite=False, input_name=argument)
     if X.empty:
         raise ValueError(f"{argument} needs at least one row and one column, but has shape {X.shape}")

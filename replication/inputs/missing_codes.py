@@ -24,7 +24,7 @@ class MissingCodes(NamedTuple):
     codes: list[tuple[str | None, str]]  # the column, or None for all, and the code
     complete: bool  # the user says that there are no others
 
-    def with_labels(self, value_labels: Mapping[str, Mapping[Any, str]]) -> "MissingCodes":
+    def with_labels(self, value_labels: Mapping[str, Mapping[Any, str]]) -> MissingCodes:
         """A declared word also stands for the values that have it as their label."""
         labelled = [
             (name, str(value))

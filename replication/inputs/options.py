@@ -7,6 +7,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+lazy from joblib import effective_n_jobs
+lazy from sklearn.utils import check_random_state
 
 from replication.compiled.threads import Workers
 
@@ -39,16 +41,12 @@ def one_of(value: Any, name: str, options: tuple[Any, ...]) -> Any:
 
 
 def checked_workers(n_jobs: Any, verbose: Any = False) -> Workers:
-    from joblib import effective_n_jobs  # `replication classes` does without
-
     if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a number of threads, or -1 for one on each core, got {n_jobs!r}")
     return Workers(effective_n_jobs(n_jobs), one_of(verbose, "verbose", (None, True, False)))
 
 
 def checked_random_state(value: Any) -> np.random.RandomState:
-    from sklearn.utils import check_random_state  # `replication classes` does without
-
     try:
         return check_random_state(value)
     except ValueError:

@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy from sklearn.utils import column_or_1d
 
 from replication.arrays import Floats, Indices, Mask
 from replication.inputs.columns import NUMBERS, as_doubles, as_numbers, from_arrow, is_arrow, kind_of, plain
-from replication.stored.records import record
 
 MOST_FURTHER_LEVELS = 5_000
 """In all sets of strata but the one with the most."""
 
 
-@record("strata")
 class Strata(NamedTuple):
     """One division of the rows into groups that each have an effect of their own."""
 
@@ -29,17 +28,16 @@ class Strata(NamedTuple):
     stated: bool = False
     """Whether the user gave them."""
 
-    def among(self, kept: Mask) -> "Strata":
+    def among(self, kept: Mask) -> Strata:
         return self._replace(codes=pd.factorize(self.codes[kept])[0])
 
-    def spread(self, kept: Mask) -> "Strata":
+    def spread(self, kept: Mask) -> Strata:
         """Undoes `among`. The other rows join the first level."""
         codes = np.zeros(len(kept), np.intp)
         codes[kept] = self.codes
         return self._replace(codes=codes)
 
 
-@record("rows")
 class RowDesign(NamedTuple):
     """How much each row counts, and which rows were sampled together."""
 
@@ -63,12 +61,12 @@ class RowDesign(NamedTuple):
         """For the used rows, from 0 without gaps."""
         return self.units[self.used].astype(np.intp) - 1
 
-    def among(self, kept: Mask) -> "RowDesign":
+    def among(self, kept: Mask) -> RowDesign:
         """With the other rows' weights set to zero."""
         rows = read_rows(len(kept), self.weight * kept, self.units if self.clustered else None, None)
         return self._replace(weight=rows.weight, units=rows.units)
 
-    def compressed(self) -> "RowDesign":
+    def compressed(self) -> RowDesign:
         """The used rows alone."""
         used, weight = self.used, self.weight[self.used]
         strata = [one.among(used) for one in self.strata]
@@ -126,8 +124,6 @@ def as_column(values: Any, name: str, rows: int) -> pd.Series:
     elif not isinstance(values, pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray):
         values = np.asanyarray(values)
     if values.shape == (rows, 1):
-        from sklearn.utils import column_or_1d  # slow to import, and `replication classes` does without
-
         column_or_1d(np.zeros((1, 1)), warn=True)  # for scikit-learn's usual warning
         values = pd.DataFrame(values).iloc[:, 0]
     if values.shape != (rows,):

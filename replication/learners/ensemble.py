@@ -15,14 +15,12 @@ from replication.learners.problem import Learner, Model, Problem, rounded
 from replication.learners.selection import Style
 from replication.learners.splines import regressions
 from replication.learners.terms import Scales
-from replication.stored.records import record
 
 RIDGE: Mapping[str, Learner] = {"ridge": partial(regressions, Style(np.inf))}
 LEARNERS: Mapping[str, Learner] = {"splines": partial(regressions, Style(0.7)), **RIDGE, "network": network}
 """Terms cost less than in a single regression, because false ones differ from fold to fold and average out."""
 
 
-@record("weighted models")
 class Weighted(NamedTuple):
     """A model that is a weighted sum of others."""
 

@@ -14,6 +14,8 @@ from replication.streams import Stream
 MOST_CELLS = 12_000_000
 _MOST_SEARCHED_ROWS = 24_000
 
+type Searched = tuple[Indices, Floats, Screen]
+
 
 class Inputs:
     """`w` tells the rarer arm, whose rows a sample keeps first."""
@@ -25,7 +27,7 @@ class Inputs:
         high = w > w[used].mean()
         self._rarer = high if high[used].mean() < 0.5 else ~high
 
-    def extended(self, training: TrainingSet) -> "Inputs":
+    def extended(self, training: TrainingSet) -> Inputs:
         """For the same rows with further classes, which are not `of_x` and cannot modify an effect."""
         other = copy(self)
         other.training, other.scales = training, self.scales.extended(training)
@@ -39,7 +41,7 @@ class Inputs:
             )
         return other
 
-    def weighted(self, precision: Floats) -> "Inputs":
+    def weighted(self, precision: Floats) -> Inputs:
         """For the same rows, each counted in proportion to its `precision` as well as its weight."""
         other, weight = copy(self), self.training.rows.weight * precision
         other.training = self.training._replace(
@@ -51,7 +53,7 @@ class Inputs:
 
     def sample(self, among: Mask, most: int, turn: float = 0.0) -> tuple[Indices, Floats]:
         """About `most` rows at most, and weights that make up for the rest. Another `turn` below 1 takes others."""
-        rarer, size = (among & self._rarer).sum(), among.sum()
+        rarer, size = int((among & self._rarer).sum()), int(among.sum())
         from_rarer = min(rarer, max(most / 2, most - (size - rarer)))
         chance = np.where(
             self._rarer, from_rarer / max(rarer, 1), min((most - from_rarer) / max(size - rarer, 1), 1)
@@ -64,7 +66,7 @@ class Inputs:
         return Features(self.scales, self.training.positions.take(rows, axis=1), treatment)
 
     @cached_property
-    def searched(self) -> tuple[Indices, Floats, Screen]:
+    def searched(self) -> Searched:
         """The rows on which terms are chosen, their weights, and their screen."""
         most = min(_MOST_SEARCHED_ROWS, 2 * MOST_CELLS // (len(self.mains) + 1))
         rows, weight = self.sample(self.training.rows.used, most)

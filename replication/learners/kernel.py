@@ -13,7 +13,6 @@ from replication.compiled.threads import Workers
 from replication.engine.routing import Positions
 from replication.learners.problem import Problem, in_blocks, rounded
 from replication.learners.terms import Factor, Features, Scales
-from replication.stored.records import record
 
 _WAVES, _MOST_INPUTS, _PASSES = 160, 40, 3
 _MOST_ROWS, _MOST_TRIAL_ROWS, _SLOPE_ROWS = 40_000, 6_000, 500
@@ -21,7 +20,6 @@ _PRIOR_VARIANCES = np.logspace(-3, 2, 26)
 """Of the slope, over the error variance. The one of highest marginal likelihood is taken."""
 
 
-@record("waves")
 class Waves(NamedTuple):
     """The slope is `level` + `lines`·x + `amplitudes`·cos(`frequencies` @ x + `phases`). There is no baseline."""
 

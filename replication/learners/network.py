@@ -15,14 +15,12 @@ from replication.learners.descent import INVERSE_LINKS, Examples, train
 from replication.learners.inputs import MOST_CELLS
 from replication.learners.problem import DOSE, Problem, in_blocks, rounded
 from replication.learners.terms import Factor, Features, Scales
-from replication.stored.records import record
 
 _MOST_ROWS = 200_000
 _LEAST_UNIT = 0.5
 """Inputs are divided by their deviation, but a rare indicator is not blown up."""
 
 
-@record("network")
 class Network(NamedTuple):
     inputs: list[Factor]
     layers: list[Floats]

@@ -16,14 +16,12 @@ from replication.learners.problem import DOSE, Learner, Model, Problem
 from replication.learners.splines import Regression, mean_regression
 from replication.learners.terms import Scales, Term, covariate_part, has_treatment
 from replication.learners.treatment import Treatment
-from replication.stored.records import record
 from replication.streams import Stream
 
 _ROWS_A_NETWORK_INPUT = 2
 """With fewer, a network finds nothing, and would only cost time."""
 
 
-@record("outcome model")
 class OutcomeModel(NamedTuple):
     """A model whose treatment is coded as (w − origin) / unit."""
 
@@ -49,7 +47,7 @@ class Outcome(NamedTuple):
     offset: Floats
     """What is added to the means: the effects of strata and controls, and what a forest finds in their errors."""
 
-    def plus(self, found: Floats) -> "Outcome":
+    def plus(self, found: Floats) -> Outcome:
         return self._replace(residual=self.residual - found, offset=self.offset + found)
 
     def fold_departures(self) -> Floats:
@@ -139,7 +137,7 @@ def _design_effects(treatment: Treatment, y: Floats) -> Floats:
         else treatment.coded[:, None] == np.arange(1, treatment.arms)
     )
     lines = [(factor,) for factor in inputs.mains if factor.label not in inputs.training.categories]
-    lines = lines[: min(rows.used.sum() // 4, MOST_CELLS // 3 // len(y))]
+    lines = lines[: min(int(rows.used.sum()) // 4, MOST_CELLS // 3 // len(y))]
     controls = np.empty((len(y), 0)) if rows.controls is None else rows.controls
     columns = np.hstack([controls, arms, inputs.features(np.arange(len(y))).matrix(lines).T])
     strata, y = FixedEffects(groups, rows.weight), np.where(rows.used, y - np.median(y[rows.used]), 0.0)

@@ -70,7 +70,7 @@ class Screen:
         centred = self.columns - self.columns.mean(axis=1, keepdims=True)
         return centred / np.maximum(centred.std(axis=1, keepdims=True), _NEGLIGIBLE)
 
-    def extended(self, features: Features, further: list[Factor]) -> "Screen":
+    def extended(self, features: Features, further: list[Factor]) -> Screen:
         """With further main effects."""
         whole, new, lines = copy(self), Screen(features, further), len(self.lines)
         whole.features, whole.lines, whole.indicators = (
@@ -94,7 +94,7 @@ class Screen:
         whole.bins = np.hstack([self.bins, new.bins + lines * _BINS])
         return whole
 
-    def among(self, rows: Indices, treatment: Floats) -> "Screen":
+    def among(self, rows: Indices, treatment: Floats) -> Screen:
         """For some of the rows, with the same bins."""
         part = copy(self)
         part.features = Features(self.features.scales, self.features.positions.take(rows, axis=1), treatment)

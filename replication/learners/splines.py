@@ -14,7 +14,7 @@ import numpy as np
 from replication.arrays import Floats, Indices, Mask
 from replication.compiled.threads import Workers
 from replication.engine.routing import Positions
-from replication.learners.inputs import MOST_CELLS
+from replication.learners.inputs import MOST_CELLS, Searched
 from replication.learners.problem import NO_TREATMENT, Problem, in_blocks, rounded
 from replication.learners.regression import Target, group_precisions, solve, weak_precision
 from replication.learners.selection import Style, select_terms
@@ -33,7 +33,6 @@ from replication.learners.terms import (
     has_treatment,
     times,
 )
-from replication.stored.records import record
 
 _LARGEST_GROUP, _MOST_CURVED, _MOST_CROSSED = 1_000, 16, 8
 _MOST_TRIAL_ROWS = 12_000
@@ -41,7 +40,6 @@ _THREADED_ROWS = 3_000
 """With fewer, the work is mostly the interpreter's, and threads only wait for each other."""
 
 
-@record("regression")
 class Regression(NamedTuple):
     terms: list[list[Factor]]
     coefficients: Floats
@@ -97,14 +95,18 @@ def regressions(
 ) -> list[Regression]:
     """With a `style`, a learner."""
     workers = workers if len(problem.values) > _THREADED_ROWS else workers._replace(threads=1)
+    # Here and not in the threads, each of which would build it.
+    search = problem.inputs.searched if style.penalty < np.inf else None
     return workers.map(
-        lambda fit: _regress(style, problem, learning[fit], fit / len(learning)),
+        lambda fit: _regress(style, problem, search, learning[fit], fit / len(learning)),
         range(len(learning)),
         "Fitting regressions",
     )
 
 
-def _regress(style: Style, problem: Problem, learning: Mask, turn: float) -> Regression:
+def _regress(
+    style: Style, problem: Problem, search: Searched | None, learning: Mask, turn: float
+) -> Regression:
     """The terms that predict the treatment enter however little they seem to matter (Belloni, Chernozhukov and
     Hansen 2014)."""
     inputs, arms, (standard, offset, scale) = (
@@ -114,8 +116,8 @@ def _regress(style: Style, problem: Problem, learning: Mask, turn: float) -> Reg
     )
     selected: list[Term] = [(), *((arm,) for arm in _contrasts(arms))]
     derived = {factor.label for factor in inputs.mains[len(inputs.of_x) :]}
-    if style.penalty < np.inf:
-        rows, weight, screen = inputs.searched
+    if search is not None:
+        rows, weight, screen = search
         kept = np.flatnonzero(learning[rows])
         searched = _target(problem, rounded(standard), rows[kept], weight[kept] / weight[kept].mean())
         selected = select_terms(
@@ -123,7 +125,7 @@ def _regress(style: Style, problem: Problem, learning: Mask, turn: float) -> Reg
         )
     terms = list(dict.fromkeys([*selected, *map(covariate_part, selected), *problem.confounders]))
     groups = _groups(inputs.of_x, terms, _contrasts(arms)) if style.smooth else []
-    groups = [group for group in groups if len(group) <= min(_LARGEST_GROUP, learning.sum())]
+    groups = [group for group in groups if len(group) <= min(_LARGEST_GROUP, int(learning.sum()))]
 
     rows, weight = inputs.sample(
         learning, min(_MOST_TRIAL_ROWS, MOST_CELLS // (len(terms) + sum(map(len, groups)))), turn

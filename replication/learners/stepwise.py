@@ -66,7 +66,7 @@ def _best_swap(fit: _Fit, inside: Mask, free: Mask, gains: Floats, costs: Floats
     old, new = np.flatnonzero(inside & free), np.flatnonzero(~inside)
     if not len(old) or not len(new):
         return []
-    links = fit.slopes[np.ix_(free[inside], new)]
+    links = fit.slopes[np.ix_(np.flatnonzero(free[inside]), new)]
     shares = links / fit.pivots[old, None]
     scores, pivots = fit.scores[new] + shares * fit.scores[old, None], fit.pivots[new] + shares * links
     worth = scores * scores / pivots - costs[new] - gains[old, None]

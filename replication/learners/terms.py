@@ -9,7 +9,6 @@ from scipy import special
 from replication.arrays import Floats, Mask
 from replication.engine.routing import Positions
 from replication.engine.training import TrainingSet
-from replication.stored.records import record
 
 NORMAL, DENSE, POSITION, LONG_RIGHT, LONG_LEFT = range(5)
 """The scales on which a class is read: normal scores, dense ranks from −√3 to √3, its positions themselves, and
@@ -22,7 +21,6 @@ TREATMENT = -1
 """The label of a factor that is a function of the treatment."""
 
 
-@record("factor")
 class Factor(NamedTuple):
     label: int
     shape: int
@@ -55,7 +53,7 @@ class Scales:
         self.training = training
         self._tables: dict[int, Floats] = {}
 
-    def extended(self, training: TrainingSet) -> "Scales":
+    def extended(self, training: TrainingSet) -> Scales:
         """For the same rows with further classes."""
         other = Scales(training)
         other._tables = dict(self._tables)

@@ -18,7 +18,6 @@ from replication.learners.regression import Target, solve
 from replication.learners.selection import Style
 from replication.learners.splines import Regression, mean_regression, regressions
 from replication.learners.terms import Scales, Term
-from replication.stored.records import record
 from replication.streams import Stream
 
 _PENALTY = 1.2
@@ -28,7 +27,6 @@ _FOLDS, _FEW_FOLDS, _MANY_ROWS = 5, 3, 15_000
 _MOST_CALIBRATED_ROWS = 50_000
 
 
-@record("treatment indexes")
 class Indexes(NamedTuple):
     """The learned log odds of each arm, or the expected dose, as further classes after those of X.
 
@@ -49,7 +47,9 @@ class Indexes(NamedTuple):
         """What a model needs to predict for new rows."""
         scales = Scales(self.appended(training))
         values = [model.predict(scales, positions, [0.0])[0] for model in self.models]
-        return scales, np.vstack([positions[: training.classes], *map(_placed, self.edges, values)])
+        return scales, np.vstack(
+            [positions[: training.classes], *map(_placed, self.edges, values, strict=True)]
+        )
 
 
 def _placed(edges: Floats, values: Floats) -> Positions:

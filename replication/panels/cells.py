@@ -18,7 +18,6 @@ from replication.learners.balanced_columns import covariate_columns
 from replication.learners.effects import learn_nuisances, named_scores
 from replication.panels.panel import Panel
 from replication.panels.ridge import Adjustment, adjust, dictionary
-from replication.stored.records import record
 from replication.streams import Stream
 
 _FEWEST_LEARNED_UNITS, _FEWEST_LEARNED_CLUSTERS = 30, 15
@@ -29,7 +28,6 @@ _LEARNED_SCALE = 5.0
 _NOTED_SHARE = 0.05
 
 
-@record("panel arm")
 class Arm(NamedTuple):
     """The treated or the controls of one comparison."""
 
@@ -41,7 +39,6 @@ class Arm(NamedTuple):
     """The change in the outcome, less that predicted without treatment."""
 
 
-@record("panel cell")
 class Cell(NamedTuple):
     cohort: int
     period: int

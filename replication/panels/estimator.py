@@ -35,7 +35,6 @@ from replication.panels.panel import Panel, counted, read_panel
 from replication.panels.pooling import Sampling, pool
 from replication.rendering.summary import Summary
 from replication.stack.estimator import CausalStack
-from replication.stored.records import record
 from replication.streams import Stream
 from replication.wording import as_written
 
@@ -43,7 +42,6 @@ _COMPARISONS = {"not_yet_treated": "not yet treated", "never_treated": "never tr
 _MOST_NAMED_COHORTS = 6
 
 
-@record("panel fit")
 class PanelFit(NamedTuple):
     training: TrainingSet
     """Of the long table."""

@@ -5,6 +5,7 @@ from itertools import chain, cycle
 from typing import Any
 
 from matplotlib.axes import Axes
+lazy from matplotlib import pyplot
 
 from replication.rendering.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY
 from replication.wording import printable
@@ -24,8 +25,7 @@ _LEGEND: dict[str, Any] = {
 
 def given_or_new(ax: Axes | None, height: float = 3.6) -> Axes:
     if ax is None:
-        from matplotlib import pyplot  # so that a notebook shows the figure
-
+        # Through pyplot, so that a notebook shows the figure.
         ax = pyplot.subplots(figsize=(6.4, height), layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
     return ax

@@ -22,18 +22,18 @@ class Branch(NamedTuple):
     condition: str
     action: Any
     rows: int
-    children: list["Branch"]
+    children: list[Branch]
     bound: tuple[int, int] | None = None
     """The class that the condition limits, and from which side."""
 
-    def leaves(self, above: tuple["Branch", ...] = ()) -> Iterator[tuple[tuple["Branch", ...], "Branch"]]:
+    def leaves(self, above: tuple[Branch, ...] = ()) -> Iterator[tuple[tuple[Branch, ...], Branch]]:
         """Each leaf, after the branches on the way to it."""
         if not self.children:
             yield above, self
         for child in self.children:
             yield from child.leaves((*above, child))
 
-    def implies(self, earlier: "Branch") -> bool:
+    def implies(self, earlier: Branch) -> bool:
         admits_missing = [branch.condition.endswith(OR_MISSING) for branch in (self, earlier)]
         return self.bound == earlier.bound and admits_missing != [True, False]
 

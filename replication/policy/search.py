@@ -9,18 +9,16 @@ from numpy.typing import NDArray
 from replication.arrays import Floats, Indices, Mask
 from replication.compiled.threads import Workers
 from replication.policy.sweep import SPLIT_COST, Whole, raise_to_best_split
-from replication.stored.records import record
 
 MOST_STEPS = 6e10
 """Of the search for two levels. A core takes about a quarter of an hour for so many."""
 
 
-@record("policy node")
 class PolicyNode(NamedTuple):
     action: int
     """The best one for all of the node's rows."""
     rows: int
-    children: list["PolicyNode"]
+    children: list[PolicyNode]
     """None, or the left and the right one."""
     label: int = -1
     threshold: int = 0

@@ -160,7 +160,7 @@ def stated_chance(word: str) -> float | None:
     """A number such as 0.5 or 2/3. Anything else names a column."""
     try:
         return float(Fraction(word))
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         return None
 
 

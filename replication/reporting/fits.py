@@ -38,7 +38,7 @@ class Scored(Analysis):
     def score_record(self) -> ScoreRecord:
         return self.record
 
-    def only(self, arms: list[Any]) -> "Scored":
+    def only(self, arms: list[Any]) -> Scored:
         record, whole = self.record, self.record.predictor("no arm can be chosen")
         if None in record.contrasts:
             return self

@@ -79,4 +79,4 @@ def _starts_and_stays(treatment: pd.Series, unit: Indices, time: pd.Series) -> b
     order = np.lexsort([pd.to_numeric(time.astype(object), errors="coerce"), unit])
     steps = np.diff(pd.factorize(treatment)[0][order])[np.diff(unit[order]) == 0]
     changes = steps[steps != 0]
-    return _FEWEST_STARTS <= len(changes) <= unit.max() and np.ptp(changes) == 0
+    return bool(_FEWEST_STARTS <= len(changes) <= unit.max() and np.ptp(changes) == 0)

@@ -65,7 +65,7 @@ class Study(NamedTuple):
     def column(self, role: str) -> Any:
         return self.columns(role).iloc[:, 0] if self.names[role] else None
 
-    def without(self, covariates: Any) -> "Study":
+    def without(self, covariates: Any) -> Study:
         return self._replace(covariates=self.covariates.drop(columns=list(covariates), errors="ignore"))
 
 

@@ -7,7 +7,6 @@ from scipy.optimize import lsq_linear
 
 from replication.arrays import Floats
 from replication.inputs.rows import RowDesign
-from replication.stored.records import record
 
 _PRIOR_DEVIATION, _FREE_DEVIATION = 0.2, 1.0
 """Of a weight before the held-out loss is seen, and of a free part's contribution as a share of the others'."""
@@ -16,7 +15,6 @@ _EVIDENCE = 1.0
 about −1, and it passes this in one sample of ten."""
 
 
-@record("blend")
 class Blend(NamedTuple):
     """An effect is `level` plus the weighted departures of the parts from their `means`."""
 

@@ -30,7 +30,6 @@ from replication.learners.splines import regressions
 from replication.learners.treatment import Indexes, Treatment
 from replication.stack.fitted import FOREST, FittedStack, stack_parts
 from replication.stack.parts import as_part
-from replication.stored.records import record
 
 _LEARNERS: dict[str, Learner] = {"splines": partial(regressions, Style()), "kernel": kernel, **RIDGE}
 _PRIOR_WEIGHTS = {"splines": 0.35, "kernel": 0.2, "ridge": 0.15, FOREST: 0.3}
@@ -38,7 +37,6 @@ _PRIOR_WEIGHTS = {"splines": 0.35, "kernel": 0.2, "ridge": 0.15, FOREST: 0.3}
 designs. Its reported figures use other seeds."""
 
 
-@record("compliance")
 class Compliance(NamedTuple):
     """d(x) over its root mean square: `level`, plus `slope` times the first stage's `model` of it."""
 
@@ -47,7 +45,6 @@ class Compliance(NamedTuple):
     slope: float
 
 
-@record("shrinkage")
 class Shrinkage(NamedTuple):
     """Draws effects to the LATE where the instrument is weaker than usual, and keeps them possible."""
 
@@ -69,7 +66,6 @@ class Shrinkage(NamedTuple):
         return np.array([(effects - lost * departures).clip(-self.largest, self.largest), errors])
 
 
-@record("complier effects")
 class ComplierEffects(NamedTuple):
     stack: FittedStack
     indexes: Indexes

@@ -15,7 +15,6 @@ from replication.learners.terms import Scales
 from replication.learners.treatment import Treatment
 from replication.stack.blend import Blend, fit_blend
 from replication.stack.parts import PROGNOSIS, Part, fit_parts
-from replication.stored.records import record
 
 FOREST = "forest"
 _PRIOR_WEIGHTS = {"effect splines": 0.08, "kernel": 0.2, FOREST: 0.02, PROGNOSIS: np.nan}
@@ -29,7 +28,6 @@ _LEAST_WEIGHT = 0.5
 _TYPICAL_ROWS, _BLOCK_ROWS = 2_000, 32_768
 
 
-@record("stack")
 class FittedStack(NamedTuple):
     models: list[list[OutcomeModel]]
     """For each fold, those of all parts but the forest, which comes last."""

@@ -16,7 +16,6 @@ from replication.learners.network import natural_link, network
 from replication.learners.outcome import Outcome, OutcomeModel
 from replication.learners.problem import DOSE, Learner, Model, Problem
 from replication.learners.terms import Scales
-from replication.stored.records import record
 from replication.streams import Stream
 
 EFFECT_LEARNERS: Mapping[str, Learner] = {"effect splines": LEARNERS["splines"], "kernel": kernel}
@@ -26,7 +25,6 @@ _NETWORKS = 3
 """For each fold. Their mean has 4% less error than one, and more gain little. The further ones have a link."""
 
 
-@record("prognosis")
 class Prognosis(NamedTuple):
     """An effect that equals the predicted outcome. With its weight, it stands for effects that are proportional."""
 

@@ -63,7 +63,7 @@ def _converted(value: Any, kind: Any) -> Any:
 @contextmanager
 def _logging_to(path: Path) -> Iterator[None]:
     """Send this thread's messages, and its error if any, to a file."""
-    handler, thread = logging.FileHandler(path, "w", encoding="utf-8"), threading.get_ident()
+    handler, thread = logging.FileHandler(path, "w"), threading.get_ident()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     handler.addFilter(lambda message: message.thread == thread)
     _LOG.setLevel(logging.INFO)
@@ -93,7 +93,7 @@ def stop_when_superseded(claim: Path) -> None:
 
     def check() -> None:
         with suppress(OSError):
-            if claim.read_text(encoding="utf-8") != run:
+            if claim.read_text() != run:
                 os._exit(1)  # an orderly failure would delete the newer run's outputs
 
     def watch() -> None:

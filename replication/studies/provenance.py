@@ -116,7 +116,7 @@ def first_change(
         record = read_record(path)
     except FileNotFoundError:
         return Change("record", f"{path} is missing")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return Change("record", f"{path} is damaged")
 
     source, versions = software(stage)

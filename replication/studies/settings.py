@@ -12,7 +12,7 @@ from replication.project import WORKFLOW
 
 def checked_config(config: Mapping[str, Any]) -> dict[str, Any]:
     """The configuration with the schema's types, or a ValueError that names each bad value."""
-    schema = yaml.safe_load((WORKFLOW / "config.schema.yaml").read_text(encoding="utf-8"))
+    schema = yaml.safe_load((WORKFLOW / "config.schema.yaml").read_text())
     typed = _typed(dict(config), schema)
     problems = [
         f"{'.'.join(key for key in error.path if isinstance(key, str)) or 'config'}: {error.message}"

@@ -12,10 +12,10 @@ _CHECKSUMS = "SHA256SUMS"
 def data_problems(data: Path) -> dict[str, str]:
     """What is wrong with each file under data/, by its name there. An intact file has an empty text."""
     try:
-        lines = (data / _CHECKSUMS).read_text(encoding="utf-8").splitlines()
+        lines = (data / _CHECKSUMS).read_text().splitlines()
         # sha256sum puts a star before each name on Windows.
         expected = {name.lstrip("*"): digest for digest, name in map(str.split, filter(None, lines))}
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {_CHECKSUMS: "is missing, or is not a list of checksums"}
     present = [path for pattern in ("*/[!.]*.csv", "*/[!.]*.json") for path in data.glob(pattern)]
     names = {*expected, *(path.relative_to(data).as_posix() for path in present)}

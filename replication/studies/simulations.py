@@ -50,7 +50,7 @@ def write_batch(
 
 def collect(batches: list[Path], replications: int, settings: str, table: Path, record: Path) -> None:
     """Join the batches under one header, and record what made them."""
-    parts = [path.read_text(encoding="utf-8").split("\n", 1) for path in batches]
+    parts = [path.read_text().split("\n", 1) for path in batches]
     write_text(table, parts[0][0] + "\n" + "".join(rows for _, rows in parts))
     write_json(record, {"replications": replications} | json.loads(settings))
 

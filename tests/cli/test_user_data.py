@@ -168,22 +168,20 @@ def test_classes_lists_each_class_with_its_chances(tmp_path, capsys):
 def test_markup_and_formulas_in_names_stay_text(tmp_path, capsys):
     names = {"y": "$y_{$<b>", "age": "=1+1", "wage": "<script>\x1b[31m"}
     frame = CLEAN.assign(**{"@SUM(A1)": -CLEAN["age"], "+twice": 2 * CLEAN["wage"]}).rename(columns=names)
-    (tmp_path / "a.csv").write_text(text(frame), encoding="utf-8")
+    (tmp_path / "a.csv").write_text(text(frame))
     arguments = ["--outcome", names["y"], "--treatment", "w", "--trees", "5", "--out", str(tmp_path / "out")]
     assert main(["audit", str(tmp_path / "a.csv"), *arguments]) == 0
     assert "\x1b" not in capsys.readouterr().out
-    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "out/report.html").read_text()
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
     assert "<b>" not in page
-    assert ["=1+1", "@SUM(A1)"] in json.loads((tmp_path / "out/audit.json").read_text(encoding="utf-8"))[
-        "classes"
-    ]
+    assert ["=1+1", "@SUM(A1)"] in json.loads((tmp_path / "out/audit.json").read_text())["classes"]
     assert [set("=@") & set(path.read_text()) for path in (tmp_path / "out").glob("*.csv")] == [set()] * 3
 
 
 def test_the_input_is_never_overwritten(tmp_path, capsys):
-    (tmp_path / "effects.csv").write_text(text(), encoding="utf-8")
+    (tmp_path / "effects.csv").write_text(text())
     arguments = ["--outcome", "y", "--treatment", "w", "--out", str(tmp_path)]
     assert main(["audit", str(tmp_path / "effects.csv"), *arguments]) == 2
     assert "would overwrite" in capsys.readouterr().err
@@ -250,7 +248,7 @@ def test_declared_codes_reach_every_command(tmp_path, capsys):
 
 
 def test_too_little_memory_is_a_message(tmp_path, capsys, monkeypatch):
-    (tmp_path / "a.csv").write_text(text(), encoding="utf-8")
+    (tmp_path / "a.csv").write_text(text())
     for step in ("cli.user_data.find_redundancy", "inputs.files.read_table.typed_columns"):
         monkeypatch.setattr(f"replication.{step}", lambda *_: np.empty(2**58, np.uint8))
         assert main(["classes", str(tmp_path / "a.csv")]) == 2

@@ -88,7 +88,7 @@ def test_a_method_gives_the_same_numbers_after_pickling_or_says_why_not(kind, me
 
 
 def test_an_estimator_added_by_the_documented_steps_has_the_whole_analysis():
-    page = (ROOT / "docs" / "development.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "development.md").read_text()
     source, names = re.search(r"## Adding an estimator.*?```python\n(.*?)```", page, re.DOTALL)[1], {}
     exec(source, names)
     assert len(source.splitlines()) < 40
@@ -107,9 +107,7 @@ def test_an_estimator_added_by_the_documented_steps_has_the_whole_analysis():
 def test_plots_reports_and_commands_touch_no_private_attribute():
     files = [path for folder in ("plots", "reporting", "cli") for path in (PACKAGE / folder).glob("*.py")]
     private = re.compile(r"(?<!self)\._(?!_|replace|asdict|fields|exit)\w+")
-    assert files and not [
-        found for path in files for found in private.findall(path.read_text(encoding="utf-8"))
-    ]
+    assert files and not [found for path in files for found in private.findall(path.read_text())]
 
 
 def test_the_estimand_only_sets_the_default_target():

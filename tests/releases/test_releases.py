@@ -72,5 +72,5 @@ def test_stored_results_can_be_inspected(release, capsys, monkeypatch):
 @pytest.mark.parametrize("page", ["auto-dml", "forests", "paper-forest", "audit", "theory"])
 def test_the_examples_of_its_manual_run(release, page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(compile((release / "examples" / f"{page}.py").read_text(encoding="utf-8"), page, "exec"), {})
+    exec(compile((release / "examples" / f"{page}.py").read_text(), page, "exec"), {})
     assert capsys.readouterr().out

@@ -43,7 +43,6 @@ def test_every_table_fits_an_article_and_can_be_cited(tmp_path):
     body = "".join(as_latex(table, f"tab:{name}") + r"\clearpage" for name, table in tables.items())
     (tmp_path / "paper.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}",
-        encoding="utf-8",
     )
     subprocess.run(
         ["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper"], cwd=tmp_path, check=True

@@ -25,7 +25,7 @@ MAIN_RUN = "snakemake --cores all"
 
 def commands():
     for page in PAGES:
-        text = LIBRARY_PART.sub("", (ROOT / page).read_text(encoding="utf-8"))
+        text = LIBRARY_PART.sub("", (ROOT / page).read_text())
         for line in [*"".join(BLOCK.findall(text)).splitlines(), *INLINE.findall(text)]:
             command = line.partition("  #")[0].strip()
             if not LEFT_OUT.search(command):

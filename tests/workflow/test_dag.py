@@ -31,7 +31,7 @@ LONG_FIT = ["--config", "samples=[nsw]", "specs=[1]", "variants=[full]", "seeds=
 def finished(tmp_path_factory):
     """A copy of the project, after a run."""
     folder = copy_project(tmp_path_factory.mktemp("tiny") / "a checkout")
-    (folder / "printed").write_text(snakemake(folder, *TINY, root=folder), encoding="utf-8")
+    (folder / "printed").write_text(snakemake(folder, *TINY, root=folder))
     return folder
 
 
@@ -63,13 +63,13 @@ def test_a_second_run_does_nothing(checkout):
 
 
 def test_the_screen_shows_progress_and_the_log_shows_the_jobs(finished):
-    printed = (finished / "printed").read_text(encoding="utf-8")
+    printed = (finished / "printed").read_text()
     assert "16 of 16 steps" in printed
     assert "rule fit_forests" not in printed
     assert "Out of date" not in printed
     (log,) = finished.glob(".snakemake/log/*")
     assert log.name in printed
-    assert "rule fit_forests" in log.read_text(encoding="utf-8")
+    assert "rule fit_forests" in log.read_text()
 
 
 @pytest.mark.parametrize(("options", "detailed"), [([], False), (["-p"], True), (["--verbose"], True)])

@@ -21,7 +21,7 @@ FOLD = "fits/psid/spec2/reduced_fixed/seed1/fold3.csv"
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("full-size")
-    (folder / "printed").write_text(snakemake(folder), encoding="utf-8")
+    (folder / "printed").write_text(snakemake(folder))
     return folder / "results"
 
 
@@ -41,12 +41,10 @@ def test_the_verdict_is_replicated(finished, capsys):
 
 
 def test_the_run_and_the_report_give_the_verdict_first(finished):
-    page = (finished / "report.html").read_text(encoding="utf-8")
+    page = (finished / "report.html").read_text()
     assert page.split("<p>")[1].startswith("REPLICATED")
     assert "PSID / 2, paper" in page
-    assert "REPLICATED: every check passed.\n120 of 120 cells" in finished.with_name("printed").read_text(
-        "utf-8"
-    )
+    assert "REPLICATED: every check passed.\n120 of 120 cells" in finished.with_name("printed").read_text()
 
 
 def test_held_out_predictions_are_the_authors(finished):
@@ -89,4 +87,4 @@ def test_inspect_takes_a_fold_file_and_names_an_unknown_fit(finished, capsys):
 
 
 def test_a_cold_run_prints_under_200_lines(finished):
-    assert len(finished.with_name("printed").read_text("utf-8").splitlines()) < 200
+    assert len(finished.with_name("printed").read_text().splitlines()) < 200

@@ -273,17 +273,10 @@ def test_an_input_changed_together_with_its_checksum_is_named(finished, tmp_path
         listed = listed.replace(provenance.checksum(DATA / name), provenance.checksum(data / name))
     (data / "SHA256SUMS").write_text(listed)
     command = [sys.executable, tmp_path / "verify_replication.py", "--results", finished]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8")
+    done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert all(f"data/{name}: has changed since" in done.stdout for name in names)
     assert "other software" not in done.stdout
-
-
-def test_output_can_be_redirected_under_a_windows_code_page(finished):
-    command = [sys.executable, ROOT / "verify_replication.py", "--results", finished]
-    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
-    assert done.returncode == 0
-    assert "α" in done.stdout.decode()
 
 
 @pytest.mark.parametrize("command", ["verify", "inspect"])

@@ -9,6 +9,7 @@ from snakemake_interface_storage_plugins.io import Mtime
 from replication.studies.console import show_only_progress_and_errors
 from replication.studies.jobs import claim_folder, run_job, stop_when_superseded
 from replication.studies.provenance import first_change, record_path
+lazy from replication.studies.report import headline
 
 # In place of Snakemake's lock; see profiles/default/config.yaml.
 RUN_LOCK = FileLock(".snakemake/run.lock", timeout=0, thread_local=False)
@@ -79,6 +80,4 @@ onstart:
 
 onsuccess:
     if any(job.rule.name == "write_report" for job in workflow.dag.jobs):
-        from replication.studies.report import headline
-
         print("", *headline(RESULTS), f"The report is {(RESULTS / 'report.html').absolute()}", sep="\n")

@@ -13,12 +13,13 @@ import pyarrow.parquet
 import pyreadstat
 from openpyxl.cell import WriteOnlyCell
 from python_calamine import CellError
+lazy import rdata
 
 from replication.files import replacing
 from replication.inputs.files.cells import refuse_faults
 from replication.inputs.files.delimited import cells_of, read_layout
 from replication.inputs.files.read_table import FileOptions, format_of, naming, read_cells
-from replication.inputs.files.statistical import r_library, readstat
+from replication.inputs.files.statistical import readstat, require_rdata
 from replication.inputs.files.workbooks import read_sheet, uncomputed
 
 Copier = Callable[[Path, FileOptions, Set[str], Path], None]
@@ -187,7 +188,7 @@ def _write_stata(frame: pd.DataFrame, out: Path, types: dict[str, str], **about:
 
 def _copy_r(source: Path, options: FileOptions, dropped: Set[str], out: Path) -> None:
     """Edits R's own serialised object, so that classes and attributes that we do not know survive."""
-    rdata = r_library()
+    require_rdata()
     content = rdata.parser.parse_file(source)
     table = _without_references(content.object)
     attribute = table.attributes

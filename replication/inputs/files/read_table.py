@@ -28,6 +28,8 @@ from replication.inputs.files.numbers import as_labels, look_alikes, typed_colum
 from replication.inputs.files.statistical import read_labelled, read_parquet, read_r
 from replication.inputs.missing_codes import blank_codes, describe_blanked, read_codes, refuse_codes
 from replication.inputs.names import choose_columns, find_column
+lazy from replication.inputs.files.delimited import COMPRESSIONS, cells_of, read_layout
+lazy from replication.inputs.files.workbooks import read_workbook
 
 DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
 FORMATS = {
@@ -101,16 +103,11 @@ def read_cells(path: Path, options: FileOptions) -> Cells:
         raise ValueError("it is empty")
     if path.stat().st_size > MOST_BYTES:
         raise ValueError(f"it is larger than the limit of {MOST_BYTES >> 30} GB. Save fewer rows or columns")
-    # Each format's library loads only when it is needed.
     if format_of(path) == "text":
-        from replication.inputs.files.delimited import COMPRESSIONS, cells_of, read_layout
-
         if path.suffix.lower() in COMPRESSIONS and format_of(path.with_suffix("")) != "text":
             raise ValueError("only text is read in compressed form. Unpack it first")
         return cells_of(read_layout(path, options.encoding))
     if format_of(path) == "workbook":
-        from replication.inputs.files.workbooks import read_workbook
-
         return read_workbook(path, options.sheet)
     if format_of(path) == "parquet":
         return read_parquet(path)

@@ -1,11 +1,15 @@
 """The formats of Stata, SPSS, SAS and R, and Parquet."""
 
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow.parquet
+lazy import pyreadstat
+lazy import rdata
 
 from replication.inputs.columns import as_doubles, with_exact_integers
 from replication.inputs.files.cells import IN_SECONDS, Cells, refuse_too_many
@@ -15,8 +19,6 @@ _MISSING_INTEGER64 = np.iinfo(np.int64).min
 
 def readstat(path: Path, **options: Any) -> tuple[pd.DataFrame, Any]:
     """The data and the metadata of a Stata, SPSS or SAS file."""
-    import pyreadstat
-
     suffix = path.suffix.lower().replace("zsav", "sav").replace("xpt", "xport")
     try:
         return getattr(pyreadstat, f"read_{suffix[1:]}")(path, **options)
@@ -45,8 +47,6 @@ def read_labelled(path: Path, encoding: str | None) -> Cells:
 
 
 def read_parquet(path: Path) -> Cells:
-    import pyarrow.parquet
-
     about = pyarrow.parquet.read_metadata(path)
     refuse_too_many(about.num_rows, about.num_columns)
     table = pyarrow.parquet.read_table(path)
@@ -66,18 +66,13 @@ class _Labelled(NamedTuple):
     labels: dict[Any, str]
 
 
-def r_library() -> Any:
-    try:
-        import rdata
-    except ImportError:
-        raise ValueError(
-            "R's files need the extra 'r': pip install -e \".[r]\", or pip install rdata"
-        ) from None
-    return rdata
+def require_rdata() -> None:
+    if find_spec("rdata") is None:
+        raise ValueError("R's files need the extra 'r': pip install -e \".[r]\", or pip install rdata")
 
 
 def read_r(path: Path, encoding: str | None) -> Cells:
-    rdata = r_library()
+    require_rdata()
 
     def data_frame(columns: dict[str, Any], attributes: Any) -> Cells:
         labelled = {name: column for name, column in columns.items() if isinstance(column, _Labelled)}

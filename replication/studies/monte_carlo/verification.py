@@ -13,6 +13,7 @@ from replication.studies.monte_carlo.summary import (
     summarise,
 )
 from replication.studies.simulations import check_refits, open_results
+lazy from replication.studies.monte_carlo.replications import replicate
 
 _COLUMNS = ["design", "columns", "forest", "mse_1", "largest_gap"]
 
@@ -44,7 +45,5 @@ def verify(results: Path, data: Path, refit: bool = False) -> Findings:
     else:
         findings.unchecked.append("Tables 1 and 2: the Monte Carlo was not run at the paper's sizes.")
     if refit:
-        from replication.studies.monte_carlo.replications import replicate  # loads numba and scikit-learn
-
         check_refits(findings, found, replicate)
     return findings

@@ -14,6 +14,7 @@ from replication.studies.job_training.layout import PAPER_SETTINGS, Fit
 from replication.studies.robustness.claims import judge
 from replication.studies.robustness.scenarios import PUBLISHED, planned_cases, planned_seeds, scenarios
 from replication.studies.shipped import locate
+lazy from replication.studies.robustness.refits import check_refits
 
 
 def verify(results: Path, data: Path, refit: bool = False) -> Findings:
@@ -53,7 +54,5 @@ def verify(results: Path, data: Path, refit: bool = False) -> Findings:
             "Its baseline is the paper's", path, close, "has a published fit that is not the author's"
         )
     if refit:
-        from replication.studies.robustness.refits import check_refits  # loads scikit-learn and statsmodels
-
         check_refits(findings, fits, cases, config, data)
     return findings

@@ -8,6 +8,7 @@ from replication.studies.checks import Check, Findings
 from replication.studies.simulations import check_refits, open_results
 from replication.studies.theory.model import LIMIT_DISAGREEMENT, LIMIT_REGRET, REGIMES, RULES
 from replication.studies.theory.summary import MEASURES, POINT, summarise
+lazy from replication.studies.theory.replications import replicate
 
 _COLUMNS = [*POINT, *MEASURES, "inclusion", "index", "depth_1", "depth_2"]
 _SMALL_INDEX, _LARGE_INDEX = 0.05, 2.5
@@ -30,8 +31,6 @@ def verify(results: Path, data: Path, refit: bool = False) -> Findings:
                 f"Theorem 1 under {rule} mtry: the run is too small to reach its limits."
             )
     if refit:
-        from replication.studies.theory.replications import replicate  # loads numba and scikit-learn
-
         check_refits(findings, found, replicate)
     return findings
 
