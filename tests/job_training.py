@@ -11,6 +11,7 @@ from replication.cli.main import main
 from replication.project import DATA, ROOT
 from replication.studies.job_training.design import make_design
 from replication.studies.job_training.samples import read_sample
+from replication.studies.provenance import checksum
 
 CHECKPOINTS = Path(__file__).parent / "checkpoints"
 TINY = ["--config", "samples=[nsw]", "specs=[1]", "variants=[full,reduced_fixed]", "seeds=[7,8]", "trees=20"]
@@ -56,6 +57,12 @@ def copy_project(folder):
     for name in ("Snakefile", "verify_replication.py"):
         shutil.copy(ROOT / name, folder)
     return folder
+
+
+def renew_checksums(data):
+    files = sorted(data.glob("*/*"))
+    lines = [f"{checksum(path)}  {path.relative_to(data).as_posix()}\n" for path in files]
+    (data / "SHA256SUMS").write_text("".join(lines))
 
 
 def run_command(capsys, results, *arguments):

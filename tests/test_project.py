@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tomllib
 
 import yaml
@@ -53,3 +55,18 @@ def test_pip_and_conda_pin_the_same_versions():
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     conda = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"][-1]["pip"]
     assert conda == [*extras["pinned"], "-e ."]
+
+
+def test_every_file_asks_for_the_same_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    assert project["project"]["requires-python"] == f">={version}"
+    assert project["tool"]["mypy"]["python_version"] == version
+    assert project["tool"]["ruff"]["target-version"] == f"py{version.replace('.', '')}"
+    assert f"python={version}" in yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+
+
+def test_the_command_starts_without_the_slow_libraries():
+    script = "import sys, replication.cli.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not {"matplotlib", "numba", "pandas", "sklearn", "snakemake"} & set(loaded.split())

@@ -1,12 +1,15 @@
 """The `replication` command. Its imports are lazy, so that each subcommand loads only what it needs."""
 
 import argparse
+import os
 import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+lazy from tempfile import TemporaryDirectory
 
+lazy from platformdirs import user_cache_path
 lazy from snakemake.cli import main as snakemake
 
 from replication.project import ROOT
@@ -54,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     verify = commands.add_parser("verify", help="rebuild every number and compare it with the paper")
+    verify.add_argument("--verbose", action="store_true", help="print each cell, check and tolerance")
     verify.add_argument("--json", action="store_true", help="print every check as JSON")
     verify.add_argument(
         "--refit",
@@ -237,6 +241,13 @@ def _cores(text: str) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    try:
+        TemporaryDirectory(dir=user_cache_path("snakemake", ensure_exists=True)).cleanup()
+    except OSError:
+        # Snakemake cannot start without a cache. The compiled forests and matplotlib's fonts go there too.
+        cache = Path(".snakemake/cache").absolute()
+        os.environ["XDG_CACHE_HOME"] = str(cache)
+        os.environ.setdefault("MPLCONFIGDIR", str(cache / "matplotlib"))
     # In this process, so that stopping it stops the run.
     # A later --cores overrides this one, and --snakefile ends the list so that a target can follow.
     return snakemake(["--cores", "all", "--snakefile", str(ROOT / "Snakefile"), *arguments])
@@ -246,7 +257,7 @@ def _dispatch(options: argparse.Namespace) -> int:
     """Returns the exit status."""
     match options.command:
         case "verify":
-            return verify(options.results, options.json, options.refit)
+            return verify(options.results, options.json, options.refit, options.verbose)
         case "inspect":
             print(inspect_fit(options.results, options.fit, options.fold, options.against, options.rows))
         case "classes":

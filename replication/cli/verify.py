@@ -1,21 +1,22 @@
 """The verifier's verdict, as text or JSON."""
 
 import json
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from joblib.externals.loky import ProcessPoolExecutor
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 from replication.project import DATA
-from replication.studies import authenticity
+from replication.studies import authenticity, staleness
 from replication.studies.checks import Findings, check_inputs
 from replication.studies.job_training import verification as job_training
-from replication.studies.report import LONG_STUDIES
-from replication.studies.verdict import origins, problems, verdict_on
+from replication.studies.job_training.agreement import cells_matched
+from replication.studies.report import long_studies
+from replication.studies.verdict import origins, problems, remedies, verdict_on
 
 
-def verify(results: Path, as_json: bool, refit: bool) -> int:
+def verify(results: Path, as_json: bool, refit: bool, verbose: bool) -> int:
     with threadpool_limits(1):  # as in the DAG
         studies = _findings(results, refit)
     verdict = verdict_on(studies)
@@ -28,7 +29,10 @@ def verify(results: Path, as_json: bool, refit: bool) -> int:
         print(json.dumps(content, indent=2))
     else:
         # The problems and the verdict come last, where a reader looks first.
-        print(*map(_as_text, studies), *problems(studies), origins(studies), verdict.sentence, sep="\n")
+        details = map(_in_full, studies) if verbose else [_totals(studies)]
+        cells = [sentence for study in studies for sentence in cells_matched(study)]
+        print(*details, *problems(studies), *remedies(studies), *cells, origins(studies), sep="\n")
+        print(verdict.sentence)
     return verdict.status
 
 
@@ -36,12 +40,21 @@ def _findings(results: Path, refit: bool) -> list[Findings]:
     inputs = check_inputs(DATA)
     if inputs.failures:
         return [inputs]  # nothing can be concluded from altered inputs
-    # Drawing the figures takes as long as the rest, and holds the interpreter's lock.
+    # Drawing the figures takes as long as the rest, and holds the interpreter's lock. Unlike the standard library's
+    # workers, loky's do not run the caller's script again.
     with ProcessPoolExecutor(1) as pool:
-        files = pool.submit(authenticity.verify, results)
+        files = pool.submit(_check_renderings, results)
         main = job_training.verify(results, DATA, refit)
-        others = [study(results, DATA, refit) for study in LONG_STUDIES]
-        return [inputs, main, *others, *([files.result()] if main.origin else [])]
+        others = long_studies(results, refit)
+        if main.origin:
+            records = staleness.verify(results)
+            others += [files.result(), records]
+        return [inputs, main, *others]
+
+
+def _check_renderings(results: Path) -> Findings:
+    with threadpool_limits(1):  # a new process does not inherit the limit
+        return authenticity.verify(results)
 
 
 def _as_json(findings: Findings) -> dict[str, object]:
@@ -51,12 +64,22 @@ def _as_json(findings: Findings) -> dict[str, object]:
         "origin": findings.origin,
         "unchecked": findings.unchecked,
         "notes": findings.notes,
+        "remedies": findings.remedies,
         "tolerances": {tally.group: tally.tolerance for tally in findings.tallies()},
         "checks": [check._asdict() for check in findings.checks],
     }
 
 
-def _as_text(findings: Findings) -> str:
+def _totals(studies: list[Findings]) -> str:
+    rows = [
+        [study.study, f"{len(study.checks) - len(study.failures):,} of {len(study.checks):,}", study.source]
+        for study in studies
+    ]
+    table = tabulate(rows, ["", "Checks passed", "Source"], colalign=("left", "right", "left"))
+    return f"{table}\n\nAdd --verbose for each cell, check and tolerance."
+
+
+def _in_full(findings: Findings) -> str:
     blocks = [f"== {findings.study}: {findings.source}"]
     for group in findings.shown:
         rows = [

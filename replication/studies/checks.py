@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
+lazy import pandas as pd
 
-from replication.frames import read_frame
 from replication.studies.shipped import data_problems
+lazy from replication.frames import read_frame
 
 UNREADABLE = (OSError, ValueError, KeyError, IndexError, TypeError, AttributeError)
 _RELATIVE, _ABSOLUTE = 1e-12, 1e-9
@@ -35,8 +35,11 @@ class Findings:
     checks: list[Check] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)  # what could not be checked, and why
     notes: list[str] = field(default_factory=list)  # what a reader should know, but is no gap in the verdict
+    remedies: list[str] = field(
+        default_factory=list
+    )  # for the screen only, as they name this machine's paths
     tolerances: dict[str, str] = field(default_factory=dict)  # by group; the others must agree exactly
-    shown: tuple[str, ...] = ()  # the groups that are printed in full, not only when they fail
+    shown: tuple[str, ...] = ()  # the groups that are printed in full with --verbose
 
     @property
     def failures(self) -> list[Check]:

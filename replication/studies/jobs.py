@@ -27,6 +27,7 @@ _POLL_SECONDS = 0.1
 
 
 def run_job(
+    rule: str,
     stage: str,
     arguments: Mapping[str, Any],
     settings: dict[str, Any],
@@ -50,7 +51,7 @@ def run_job(
         function(**named)
         _LOG.info("done in %.1f s", time.perf_counter() - started)
     written = provenance.checksums(outputs, results)
-    record = provenance.Record(stage, *provenance.software(stage), settings, read, written)
+    record = provenance.Record(stage, *provenance.software(stage), settings, read, written, rule)
     provenance.write_record(provenance.record_path(outputs[0]), record)
 
 

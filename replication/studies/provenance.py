@@ -29,6 +29,7 @@ _LIBRARIES = {
     "tabulate": ["tabulate"],
 }
 FROM_DATA = "data/"
+SHIPPED_STUDIES = ("monte_carlo", "theory", "robustness")
 
 
 class Record(NamedTuple):
@@ -38,10 +39,15 @@ class Record(NamedTuple):
     settings: dict[str, Any]
     inputs: dict[str, str]  # SHA-256 by file, named from the results folder or from data/
     outputs: dict[str, str]
+    rule: str = ""  # of the DAG; releases before 0.4.1 did not record it
+
+    @property
+    def release(self) -> str:
+        return self.versions[DISTRIBUTION]
 
     @property
     def is_from_this_software(self) -> bool:
-        return (self.source, self.versions) == software(self.stage)
+        return self.release == __version__ and (self.source, self.versions) == software(self.stage)
 
 
 class Change(NamedTuple):
@@ -83,6 +89,12 @@ def checksums(paths: Iterable[Path], results: Path) -> dict[str, str]:
 
 def file_named(name: str, results: Path) -> Path:
     return DATA / name.removeprefix(FROM_DATA) if name.startswith(FROM_DATA) else results / name
+
+
+def study_of(name: str) -> str:
+    """The long study in whose folder a file lies, or "" for any other."""
+    folder = name.partition("/")[0]
+    return folder if folder in SHIPPED_STUDIES else ""
 
 
 def _name_of(path: Path, results: Path) -> str:
@@ -150,7 +162,7 @@ def _difference(name: str, then: Any, now: Any) -> str:
 def lineage(files: Iterable[Path], results: Path) -> Iterator[tuple[Path, Record | Exception]]:
     """The records of the jobs that made the files, of those that made their inputs, and so on, each by its path.
 
-    A record that is missing or cannot be read gives its error.
+    They are followed within each file's own study. A record that is missing or cannot be read gives its error.
     """
     records_in = cache(_records_in)
     waiting, seen = list(files), set[Path]()
@@ -166,8 +178,8 @@ def lineage(files: Iterable[Path], results: Path) -> Iterator[tuple[Path, Record
             ]
         elif maker is not None and maker not in seen:
             seen.add(maker)
-            inputs = [name for name in readable[maker].inputs if not name.startswith(FROM_DATA)]
-            waiting += [results / name for name in inputs]
+            inputs = [read for read in readable[maker].inputs if not read.startswith(FROM_DATA)]
+            waiting += [results / read for read in inputs if study_of(read) == study_of(name)]
             yield maker, readable[maker]
 
 

@@ -1,12 +1,33 @@
 """The files under data/, and whether a long study's results are those or fresh ones. The Snakefile imports this."""
 
+import csv
 import hashlib
 from pathlib import Path
+from typing import NamedTuple
 
-from replication.studies.provenance import checksum
+from replication.studies.provenance import SHIPPED_STUDIES, checksum
 
-SHIPPED_STUDIES = ("monte_carlo", "theory", "robustness")
 _CHECKSUMS = "SHA256SUMS"
+
+
+class _Published(NamedTuple):
+    """The size of a file of published values. A renewed checksum cannot make the paper shorter."""
+
+    key_columns: int
+    values: int
+    content: str
+
+
+_PUBLISHED = {
+    "published/table3.csv": _Published(2, 6 * 14, "120 cells in Tables 3 and 4"),
+    "published/table4.csv": _Published(2, 6 * 6, "120 cells in Tables 3 and 4"),
+    "published/author_estimates.csv": _Published(4, 54 * 4, "54 estimates, each with four values"),
+    "published/claims.csv": _Published(2, 14, "14 claims in section 5.2"),
+    "published/monte_carlo.csv": _Published(4, 30 * 2, "30 cells in Tables 1 and 2, each with its error"),
+    "published/cns_estimates.csv": _Published(
+        2, 9 * 2, "9 earlier estimates in its package, each with its error"
+    ),
+}
 
 
 def data_problems(data: Path) -> dict[str, str]:
@@ -18,15 +39,18 @@ def data_problems(data: Path) -> dict[str, str]:
     except OSError, ValueError:
         return {_CHECKSUMS: "is missing, or is not a list of checksums"}
     present = [path for pattern in ("*/[!.]*.csv", "*/[!.]*.json") for path in data.glob(pattern)]
-    names = {*expected, *(path.relative_to(data).as_posix() for path in present)}
-    return {name: _problem(data / name, expected.get(name)) for name in sorted(names)}
+    names = {*expected, *_PUBLISHED, *(path.relative_to(data).as_posix() for path in present)}
+    return {
+        name: _problem(data / name, expected.get(name)) or _incompleteness(data / name, _PUBLISHED.get(name))
+        for name in sorted(names)
+    }
 
 
 def _problem(path: Path, expected: str | None) -> str:
-    if expected is None:
-        return f"has no checksum in data/{_CHECKSUMS}"
     if not path.is_file():
         return "is missing"
+    if expected is None:
+        return f"has no checksum in data/{_CHECKSUMS}"
     if checksum(path) == expected:
         return ""
     if (
@@ -35,6 +59,24 @@ def _problem(path: Path, expected: str | None) -> str:
     ):
         return "differs from the original only in its line endings. Copy or unpack it again without converting them"
     return f"differs from its checksum in data/{_CHECKSUMS}"
+
+
+def _incompleteness(path: Path, published: _Published | None) -> str:
+    if published is None:
+        return ""
+    keys, rows = published.key_columns, list(csv.reader(path.read_text().splitlines()))[1:]
+    values = sum({tuple(row[:keys]): sum(map(bool, row[keys:])) for row in rows}.values())
+    if values == published.values:
+        return ""
+    return f"holds {values} values in place of {published.values}: the paper has {published.content}"
+
+
+def back_to_shipped(study: str, results: Path) -> str:
+    """The remedy for a long study's results that stand in the way of the verdict."""
+    return (
+        f"To use the shipped results, delete {results / study} and run `snakemake --cores all`. That is much "
+        f"quicker than running the target {study} again."
+    )
 
 
 def locate(study: str, results: Path, data: Path) -> tuple[Path, str]:

@@ -32,9 +32,13 @@ def origins(studies: list[Findings]) -> str:
 
 
 def problems(studies: list[Findings]) -> list[str]:
-    lines = [f"Note: {note}" for study in studies for note in study.notes]
-    lines += [f"Not checked: {reason}" for study in studies for reason in study.unchecked]
+    lines = [f"Not checked: {reason}" for study in studies for reason in study.unchecked]
     for check in (check for study in studies for check in study.failures):
         found = f"paper {check.paper}, ours {check.ours}" if check.paper else check.ours
         lines.append(f"Failed ({check.group}): {check.name}: {found}")
-    return lines
+    lines += [f"Note: {note}" for study in studies for note in study.notes]
+    return list(dict.fromkeys(lines))
+
+
+def remedies(studies: list[Findings]) -> list[str]:
+    return list(dict.fromkeys(remedy for study in studies for remedy in study.remedies))

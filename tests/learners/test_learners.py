@@ -1,5 +1,6 @@
 """The learners' numerical routines, against scikit-learn and brute force."""
 
+import time
 from itertools import combinations
 
 import numpy as np
@@ -15,6 +16,7 @@ from replication.learners.ensemble import LEARNERS, cross_fit, stacking_weights
 from replication.learners.inputs import Inputs
 from replication.learners.problem import DOSE, Problem
 from replication.learners.regression import Target, noise_ratios, solve, whiten
+from replication.learners.screening import Screen
 from replication.learners.stepwise import stepwise
 from replication.stack.parts import EFFECT_LEARNERS
 
@@ -98,6 +100,20 @@ def test_a_learner_finds_an_effect_and_no_row_has_a_say_in_its_own(name):
     np.testing.assert_allclose(
         reversed_fold[FOLDS == 1], found[FOLDS == 1], atol=0.5 if name == "network" else 1e-9
     )
+
+
+def test_threads_share_one_search(monkeypatch):
+    built = []
+
+    def slow_screen(*arguments):
+        built.append(Screen(*arguments))
+        time.sleep(0.2)  # long enough for every thread to ask for it
+        return built[-1]
+
+    monkeypatch.setattr("replication.learners.inputs.Screen", slow_screen)
+    monkeypatch.setattr("replication.learners.splines._THREADED_ROWS", 0)
+    cross_fit(LEARNERS["splines"], problem(Y), FOLDS, np.random.default_rng(0), Workers(3))
+    assert len(built) == 1
 
 
 def test_stacking_weights_have_the_least_loss():

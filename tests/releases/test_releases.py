@@ -2,15 +2,19 @@
 
 import pickle
 import re
+import subprocess
+import sys
 import tarfile
 from collections import Counter
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
 
 import replication
 from replication.cli.main import main
+from replication.stored.records import CLASSES
 from tests.releases.cases import answers
 
 NUMBER = re.compile(r"-?\d+(?:[.,]\d+)*")
@@ -55,6 +59,24 @@ def test_a_stored_estimator_gives_the_same_answers(releases, version, name):
             else:
                 np.testing.assert_allclose(found[key], expected, rtol=1e-10, atol=1e-13, err_msg=key)
         assert repr(model).startswith(type(model).__name__)
+
+
+def test_a_stored_estimator_opens_although_nothing_has_imported_its_records(releases):
+    script = """
+import pickle, sys
+sys.set_lazy_imports_filter(lambda importer, *_: importer.startswith("replication"))
+sys.set_lazy_imports("all")
+for path in sys.argv[1:]:
+    pickle.load(open(path, "rb"))
+"""
+    subprocess.run([sys.executable, "-c", script, *releases.glob("0.4.0/*.pickle")], check=True)
+
+
+@pytest.mark.parametrize("path", CLASSES.values())
+def test_a_record_is_listed_where_it_is_defined(path):
+    """Otherwise it would be pickled by its class's path, and would not survive a move."""
+    kind = resolve_name(f"replication.{path}")
+    assert f"{kind.__module__}:{kind.__qualname__}" == f"replication.{path}"
 
 
 def test_a_later_format_is_refused_by_name():

@@ -165,6 +165,18 @@ def test_a_changed_library_reruns_the_jobs_that_use_it(deposit, tmp_path):
     assert (record["versions"]["llvmlite"], record["settings"]["trees"]) == ("99", 20)
 
 
+def test_the_command_runs_without_a_writable_home(checkout, tmp_path):
+    (tmp_path / "file").touch()  # not even root can make a folder in a file
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG", "MPL"))}
+    environment["HOME"] = str(tmp_path / "file/home")
+    (checkout / "results/report.html").unlink()
+    command = [sys.executable, "-c", "from replication.cli.main import main; main()", "run", *TINY]
+    done = subprocess.run(command, cwd=checkout, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "The report is" in done.stdout
+    assert environment["HOME"] not in done.stderr
+
+
 def start_long_fit(folder, command):
     """A run that has begun to fit, and the processes that it has started."""
     log = folder / "logs/fit_forests/nsw/spec1/full/seed7.log"

@@ -11,7 +11,7 @@ from replication.frames import read_frame, write_frame
 from replication.project import DATA
 from replication.rcompat.forest import OriginalForest
 from replication.rcompat.generator import r_generator
-from replication.studies import authenticity
+from replication.studies import authenticity, staleness
 from replication.studies.checks import Findings
 from replication.studies.robustness.claims import judge
 from replication.studies.robustness.refits import check_refits
@@ -29,8 +29,8 @@ def test_the_target_runs_and_class_sampling_changes_nothing(tmp_path):
     findings = verify(tmp_path / "results", DATA, refit=True)
     assert (findings.origin, findings.failures) == ("fresh", [])
     assert sum(check.group == "Refits" for check in findings.checks) == 8
-    files = authenticity.verify(tmp_path / "results")
-    assert (files.failures, files.notes) == ([], [])
+    for files in (authenticity.verify(tmp_path / "results"), staleness.verify(tmp_path / "results")):
+        assert (files.failures, files.unchecked, files.notes) == ([], [], [])
 
     fits = read_frame(tmp_path / "results/robustness/fits.csv")
     reduced = fits[fits["variant"] == "reduced_default"].groupby("scenario")["sign_changes"].max()
@@ -46,7 +46,7 @@ def test_the_target_runs_and_class_sampling_changes_nothing(tmp_path):
     write_frame(tmp_path / "results/robustness/fits.csv", fits)
     failures = verify(tmp_path / "results", DATA, refit=True).failures
     assert [check.name for check in failures if check.group == "Refits"] == ["corrected/nsw/spec2"]
-    named = {check.name for check in authenticity.verify(tmp_path / "results").failures}
+    named = {check.name for check in staleness.verify(tmp_path / "results").failures}
     assert str(tmp_path / "results/robustness/fits.csv") in named
 
 
@@ -76,7 +76,31 @@ def test_results_from_before_the_coarsenings_were_added_still_verify(tmp_path):
     settings = read_json(folder / "settings.json")
     del settings["scenarios"]
     write_json(folder / "settings.json", settings)
-    assert verify(tmp_path, DATA).failures == []
+    findings = verify(tmp_path, DATA)
+    assert (findings.failures, findings.unchecked) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("kept", "settings"),
+    [
+        ("sample != 'cps'", lambda full: {"samples": ["nsw", "psid"]}),
+        ("scenario != 'sklearn'", lambda full: {"scenarios": sorted(set(full["scenarios"]) - {"sklearn"})}),
+        ("scenario != 'folds11'", lambda full: {"robustness": {"seeds": 20, "fold_splits": 9}}),
+        (
+            "scenario != 'corrected' or seed < 20",
+            lambda full: {"robustness": {"seeds": 19, "fold_splits": 10}},
+        ),
+        ("seed > 0", lambda full: {"trees": 999}),
+    ],
+)
+def test_a_study_short_of_its_full_size_in_any_way_is_partial(tmp_path, kept, settings):
+    folder = shutil.copytree(DATA / "robustness", tmp_path / "robustness")
+    fits, full = read_frame(folder / "fits.csv").query(kept), read_json(folder / "settings.json")
+    write_frame(folder / "fits.csv", fits)
+    write_frame(folder / "verdicts.csv", judge(fits, read_frame(DATA / "published/cns_estimates.csv")))
+    write_json(folder / "settings.json", full | settings(full))
+    findings = verify(tmp_path, DATA)
+    assert (findings.failures, len(findings.unchecked)) == ([], 1)
 
 
 def test_the_shipped_table_is_rebuilt_and_an_edit_is_caught(tmp_path):

@@ -7,20 +7,23 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from replication import __version__
 from replication.cli import verify as verifier
 from replication.files import read_json, write_json
 from replication.frames import read_frame, write_frame
 from replication.project import DATA, ROOT
-from replication.studies import authenticity, provenance, report
+from replication.studies import authenticity, provenance, report, staleness
 from replication.studies.job_training import figures
 from replication.studies.job_training.comparisons import compare_fits
 from replication.studies.job_training.folds import score_fit
 from replication.studies.job_training.layout import Fit
 from replication.studies.job_training.verification import verify
-from tests.job_training import TINY, copy_project, snakemake
+from tests.job_training import TINY, copy_project, renew_checksums, snakemake
 from tests.job_training import run_command as run
 
 pytestmark = pytest.mark.slow
@@ -86,6 +89,7 @@ def drawn_once(drawings, monkeypatch):
             return {stem.with_suffix(path.suffix): content for path, content in pictures[stem.name].items()}
         return render(stem, exhibit)
 
+    monkeypatch.setattr(verifier, "ProcessPoolExecutor", ThreadPoolExecutor)  # so that the patches apply
     monkeypatch.setattr(authenticity, "rendered", rendered)
     monkeypatch.setattr(report, "SECTIONS", [report.SECTIONS[0], *(lambda _, s=s: s for s in sections)])
 
@@ -125,7 +129,7 @@ def failures(printed):
 
 
 def test_an_intact_run_passes_but_is_not_called_a_replication(finished, capsys):
-    status, printed = run(capsys, finished, "verify")
+    status, printed = run(capsys, finished, "verify", "--verbose")
     assert status == 0
     assert "Not checked: Every published value: the run has 20 trees" in printed
     assert (
@@ -189,7 +193,7 @@ def test_a_result_made_from_an_earlier_input_is_named(results):
     path = results / FIT / "predictions.provenance.json"
     record = provenance.read_record(path)
     provenance.write_record(path, record._replace(inputs=dict.fromkeys(record.inputs, "earlier")))
-    assert [check.name for check in authenticity.verify(results).failures] == [str(path)]
+    assert [check.name for check in staleness.verify(results).failures] == [str(path)]
 
 
 def test_a_rendering_by_other_software_is_checked_by_its_rows(results, capsys, drawn_once):
@@ -231,11 +235,17 @@ def test_unusable_settings_are_named(results, capsys):
     assert "settings.json" in failures(printed)
 
 
-def test_the_results_of_0_3_0_verify(tmp_path, capsys):
-    with tarfile.open(ROOT / "tests/releases/0.3.0-results.tar.xz") as archive:
+@pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
+def test_the_results_of_an_earlier_release_verify_with_a_note(tmp_path, capsys, release):
+    with tarfile.open(ROOT / f"tests/releases/{release}-results.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     status, printed = run(capsys, tmp_path / "results", "verify", "--json")
-    assert (status, json.loads(printed)["verdict"]) == (0, "partial")  # it has two of the 54 fits
+    verdict = json.loads(printed)
+    assert (status, verdict["verdict"]) == (0, "partial")  # it has two of the 54 fits
+    assert [study["study"] for study in verdict["studies"] if study["unchecked"]] == ["Job training"]
+    assert (
+        f"Release {release} made the results of the job-training study, and this is {__version__}" in printed
+    )
     edit(tmp_path / "results/report.html")
     assert "report.html" in failures(run(capsys, tmp_path / "results", "verify")[1])
 
@@ -265,13 +275,30 @@ def test_a_file_does_not_escape_by_losing_its_checksum(finished, data, capsys):
     assert "data/SHA256SUMS: is missing" in run(capsys, finished, "verify")[1]
 
 
+@pytest.mark.parametrize(
+    "shorten",
+    [
+        lambda table: table[:-1],
+        lambda table: table.iloc[:, :-1],
+        lambda table: table.iloc[[0, *range(len(table) - 1)]],
+    ],
+    ids=["without a row", "without a column", "with a row in place of another"],
+)
+@pytest.mark.parametrize("name", [name for name in DATA_FILES if name.startswith("published")])
+def test_no_published_value_can_be_left_out(finished, data, capsys, name, shorten):
+    write_frame(data / name, shorten(read_frame(data / name)))
+    renew_checksums(data)
+    status, printed = run(capsys, finished, "verify")
+    assert status == 1
+    assert f"data/{name}: holds" in failures(printed)
+
+
 def test_an_input_changed_together_with_its_checksum_is_named(finished, tmp_path):
     data = copy_project(tmp_path) / "data"
-    listed, names = (data / "SHA256SUMS").read_text(), ["raw/cps_controls.csv", "robustness/defect.csv"]
+    names = ["raw/cps_controls.csv", "robustness/defect.csv"]
     for name in names:
         change_one_number(data / name)
-        listed = listed.replace(provenance.checksum(DATA / name), provenance.checksum(data / name))
-    (data / "SHA256SUMS").write_text(listed)
+    renew_checksums(data)
     command = [sys.executable, tmp_path / "verify_replication.py", "--results", finished]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
@@ -284,3 +311,43 @@ def test_without_results_the_command_to_run_is_given(tmp_path, capsys, command):
     status, printed = run(capsys, tmp_path, command)
     assert status != 0
     assert "snakemake --cores all" in printed
+
+
+def test_a_script_without_a_main_guard_can_verify(finished, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        f"from replication.cli.main import main\nmain(['verify', '--results', {str(finished)!r}])"
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert (done.stdout.count("PARTIAL"), done.stderr) == (1, "")
+
+
+def test_the_worker_limits_its_own_threads(monkeypatch):
+    monkeypatch.setattr(authenticity, "verify", lambda _: {pool["num_threads"] for pool in threadpool_info()})
+    with threadpool_limits(2):
+        assert verifier._check_renderings(None) == {1}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("trees: 2000", "trees: 50", "The setting monte_carlo.trees: workflow/config.yaml has 50"),
+        (
+            "fold_splits: 10",
+            "fold_splits: 3",
+            "The setting robustness.fold_splits: workflow/config.yaml has 3",
+        ),
+        ("trees: 1000", "trees: [", "The settings in workflow/config.yaml, which is missing or not valid"),
+        ("trees: 1000", "trees: 20", None),  # as the results have it
+        ("batch: 4", "batch: 1", None),  # no result depends on it
+    ],
+)
+def test_only_an_edited_setting_that_the_results_lack_is_named(
+    finished, tmp_path, monkeypatch, old, new, named
+):
+    config = (staleness.WORKFLOW / "config.yaml").read_text()
+    assert old in config
+    (tmp_path / "config.yaml").write_text(config.replace(old, new))
+    monkeypatch.setattr(staleness, "WORKFLOW", tmp_path)
+    found = staleness.verify(finished).unchecked
+    assert [reason[: len(named or "")] for reason in found] == ([named] if named else [])

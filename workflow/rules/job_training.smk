@@ -25,7 +25,7 @@ rule trim_sample:
     params:
         stage="job_training.samples:trim_as_published",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule build_dictionary:
@@ -40,7 +40,7 @@ rule build_dictionary:
         stage="job_training.design:build_dictionary",
         fold_seed=PAPER_FOLD_SEED,
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule certify_classes:
@@ -53,7 +53,7 @@ rule certify_classes:
     params:
         stage="job_training.certificates:certify_dictionary",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule fit_riesz:
@@ -67,7 +67,7 @@ rule fit_riesz:
     params:
         stage="job_training.representers:fit_representers",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule fit_forests:
@@ -83,7 +83,7 @@ rule fit_forests:
         stage="job_training.forests:fit_forests",
         trees=config["trees"],
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule score_folds:
@@ -98,7 +98,7 @@ rule score_folds:
     params:
         stage="job_training.folds:score_fit",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule compare_fits:
@@ -115,7 +115,7 @@ rule compare_fits:
         stage="job_training.comparisons:compare_fits",
         **{name: config[name] for name in ("samples", "specs", "variants", "seeds", "trees")},
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule make_tables:
@@ -132,7 +132,7 @@ rule make_tables:
     params:
         stage="job_training.formatting:write_tables",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule draw_figures:
@@ -149,4 +149,4 @@ rule draw_figures:
     params:
         stage="job_training.figures:draw_figures",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)

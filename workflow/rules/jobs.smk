@@ -19,12 +19,13 @@ EXPLAINED = set()
 stop_when_superseded(RUN_CLAIM)
 
 
-def call(wildcards, input, output, params, threads, log):
+def call(rule, wildcards, input, output, params, threads, log):
     """Run the function that `params.stage` names, on the job's named files, params and wildcards."""
     settings = dict(wildcards.items()) | dict(params.items())
     stage = settings.pop("stage")
     arguments = settings | dict(input.items()) | dict(output.items()) | {"threads": threads, "results": RESULTS}
-    run_job(stage, arguments, settings, list(map(Path, input)), list(map(Path, output)), RESULTS, Path(log[0]))
+    inputs, outputs = list(map(Path, input)), list(map(Path, output))
+    run_job(rule, stage, arguments, settings, inputs, outputs, RESULTS, Path(log[0]))
 
 
 def explain(rule_name, change):

@@ -1,4 +1,4 @@
-from replication.studies.shipped import results_digests
+from replication.studies.staleness import report_settings
 
 
 rule record_environment:
@@ -11,7 +11,7 @@ rule record_environment:
     params:
         stage="provenance:record_environment",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule write_report:
@@ -29,6 +29,8 @@ rule write_report:
         "logs/write_report.log",
     params:
         stage="report:write_report",
-        studies=results_digests(RESULTS, DATA),
+        # Functions, which Snakemake calls again once the jobs before this one have run.
+        studies=lambda wildcards: report_settings(RESULTS)["studies"],
+        caveats=lambda wildcards: report_settings(RESULTS)["caveats"],
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)

@@ -72,7 +72,7 @@ rule fit_scenario:
         fits=lambda w: planned_seeds(SCENARIOS[w.scenario], w.sample, int(w.spec), config["seeds"][0]),
         trees=config["trees"],
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule summarise_robustness:
@@ -92,7 +92,7 @@ rule summarise_robustness:
         stage="robustness.summaries:summarise",
         **config["robustness"],
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule judge_robustness:
@@ -107,7 +107,7 @@ rule judge_robustness:
     params:
         stage="robustness.report:write_outputs",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule robustness:

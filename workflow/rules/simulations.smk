@@ -13,7 +13,7 @@ rule simulate_monte_carlo:
         stage="monte_carlo.replications:run_batch",
         settings=lambda wildcards: replication_settings("monte_carlo"),
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 use rule simulate_monte_carlo as simulate_theory with:
@@ -39,7 +39,7 @@ rule collect_replications:
         replications=lambda wildcards: config[wildcards.simulation]["replications"],
         settings=lambda wildcards: replication_settings(wildcards.simulation),
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule monte_carlo:
@@ -58,7 +58,7 @@ rule monte_carlo:
     params:
         stage="monte_carlo.report:write_outputs",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)
 
 
 rule theory:
@@ -73,4 +73,4 @@ rule theory:
     params:
         stage="theory.report:write_outputs",
     run:
-        call(wildcards, input, output, params, threads, log)
+        call(rule, wildcards, input, output, params, threads, log)

@@ -32,11 +32,15 @@ def of_stored_estimates(results: Path, data: Path) -> Findings:
     return findings
 
 
+def cells_matched(findings: Findings) -> list[str]:
+    """One sentence, or none if no cell was compared."""
+    cells = [check.passed for check in findings.checks if check.group in _TITLES.values()]
+    return [f"{sum(cells)} of {len(cells)} cells of Tables 3 and 4 have the paper's digits."] if cells else []
+
+
 def summary(findings: Findings, results: Path) -> list[str]:
     """The agreement with the paper and the main result, in a sentence each if the run has them."""
-    sentences = []
-    if cells := [check.passed for check in findings.checks if check.group in _TITLES.values()]:
-        sentences.append(f"{sum(cells)} of {len(cells)} cells of Tables 3 and 4 have the paper's digits.")
+    sentences = cells_matched(findings)
     ours = read_frame(results / "tables" / "claims.csv", index_col="name")["ours"]
     if NOT_COMPUTED not in (ours["sign_changes"], ours["seed_sign_changes"]):
         sentences.append(
