@@ -5,15 +5,24 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from replication.project import PACKAGE
+from replication.project import PACKAGE, ROOT, WORKFLOW
 
 
 @cache
 def source_digest(module: str) -> str:
     """Covers the module and all of this package that it imports, directly or not, with their HTML templates."""
     sources = _reached_files(module)
+    return _digest(sources | {source.with_suffix(".html") for source in sources})
+
+
+def workflow_digest() -> str:
+    """Covers the rules, which choose each job's function, inputs and settings."""
+    return _digest({ROOT / "Snakefile", *WORKFLOW.glob("rules/*.smk")})
+
+
+def _digest(files: set[Path]) -> str:
     digest = hashlib.sha256()
-    for path in sorted(sources | {source.with_suffix(".html") for source in sources}, key=Path.as_posix):
+    for path in sorted(files, key=Path.as_posix):
         if path.is_file():
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

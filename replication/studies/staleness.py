@@ -9,6 +9,7 @@ import yaml
 from replication import __version__
 from replication.files import read_json
 from replication.project import DATA, DISTRIBUTION, WORKFLOW
+from replication.sources import workflow_digest
 from replication.studies import provenance
 from replication.studies.checks import UNREADABLE, Findings, describe
 from replication.studies.job_training.layout import PAPER_SETTINGS
@@ -36,15 +37,19 @@ def beside_the_run(results: Path) -> Findings:
     for study, last_output in _LAST_OUTPUTS.items():
         if has_records(results / study):
             faults = len(findings.failures) + len(findings.unchecked)
-            _check_study(findings, f"the study {study}", results / study / last_output, results)
+            _check_study(findings, f"the {study} study", results / study / last_output, results)
             if len(findings.failures) + len(findings.unchecked) > faults:
                 findings.remedies.append(back_to_shipped(study, results))
     return findings
 
 
-def report_settings(results: Path) -> dict[str, list[str]]:
-    """What the report shows besides its inputs. It is written again when this changes."""
-    return {"studies": results_digests(results, DATA), "caveats": problems([beside_the_run(results)])}
+def report_settings(results: Path) -> dict[str, Any]:
+    """What the report's verdict rests on besides its inputs. It is written again when this changes."""
+    return {
+        "studies": results_digests(results, DATA),
+        "caveats": problems([beside_the_run(results)]),
+        "workflow": workflow_digest(),
+    }
 
 
 def has_records(folder: Path) -> bool:
@@ -129,15 +134,15 @@ def _check_code(findings: Findings, title: str, records: list[Record]) -> None:
             f"Release {' and '.join(releases)} made the results of {title}, and this is {__version__}. "
             "Running Snakemake again makes them with today's code."
         )
-    stale = {
-        record.rule
-        for record in records
-        if record.release == __version__ and record.source != provenance.software(record.stage)[0]
-    }
-    if stale:
+    own, workflow = [record for record in records if record.release == __version__], workflow_digest()
+    if any(record.settings.get("workflow", workflow) != workflow for record in own):
+        findings.unchecked.append(
+            "Today's Snakefile and workflow/rules/: they have changed since the last run. Run Snakemake again."
+        )
+    if stale := {record.rule for record in own if record.source != provenance.software(record.stage)[0]}:
         findings.unchecked.append(
             f"Today's code of {title}: it has changed since these rules ran: {', '.join(sorted(stale))}. "
-            "Run Snakemake again."
+            "Run its Snakemake target again."
         )
 
 

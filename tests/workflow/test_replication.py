@@ -99,6 +99,13 @@ def test_code_that_was_edited_and_not_run_is_partial(checkout):
     assert "it has changed since these rules ran: fit_forests, write_report." in printed
 
 
+def test_a_rule_that_was_edited_and_not_run_is_partial(checkout):
+    replace(checkout / "workflow/rules/job_training.smk", "fold_seed=PAPER_FOLD_SEED", "fold_seed=7")
+    status, verdict, printed = verify(checkout)
+    assert (status, verdict) == (0, "PARTIAL")
+    assert "workflow/rules/: they have changed since the last run" in printed
+
+
 def test_the_same_edit_in_another_release_gets_a_note(checkout):
     edit_source(checkout, "rcompat/quicksort.py")
     replace(checkout / "replication/__init__.py", __version__, "99.0.0")

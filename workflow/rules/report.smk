@@ -1,3 +1,4 @@
+from replication.sources import workflow_digest
 from replication.studies.staleness import report_settings
 
 
@@ -29,6 +30,7 @@ rule write_report:
         "logs/write_report.log",
     params:
         stage="report:write_report",
+        workflow=workflow_digest(),
         # Functions, which Snakemake calls again once the jobs before this one have run.
         studies=lambda wildcards: report_settings(RESULTS)["studies"],
         caveats=lambda wildcards: report_settings(RESULTS)["caveats"],
