@@ -12,7 +12,7 @@ from replication.engine.candidates import candidate_budget
 from replication.forest.budget import access_depth_index, inclusion_probability
 from replication.frames import read_frame, write_frame
 from replication.project import DATA
-from replication.studies import authenticity
+from replication.studies import authenticity, staleness
 from replication.studies.measures import regret, sign_reversals
 from replication.studies.monte_carlo import verification as monte_carlo
 from replication.studies.monte_carlo.model import draw_experiment, represent
@@ -96,7 +96,7 @@ def test_a_fresh_studys_edited_files_are_named(tiny, tmp_path):
     (results / "monte_carlo/settings.json").unlink()
     named = {
         check.name
-        for check in authenticity.verify(results).failures
+        for check in authenticity.verify(results).failures + staleness.verify(results).failures
         if "theory" in check.name or "monte" in check.name
     }
     assert named == {*map(str, damaged), str(results / "monte_carlo/settings.json")}
