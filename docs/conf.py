@@ -7,7 +7,8 @@ root_doc = "docs/index"
 include_patterns = ["README.md", "CHANGELOG.md", "data/README.md", "docs/**"]
 exclude_patterns = [".*", "site", "results"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
-html_theme, html_show_copyright = "furo", False
+html_theme, html_show_copyright = "sphinx_book_theme", False
+html_theme_options = {"navbar_persistent": []}  # the sidebar already has a search box
 myst_heading_anchors = 3
 default_role = "literal"
 napoleon_use_ivar = strip_signature_backslash = True  # the second keeps the underscore of `groups_`
