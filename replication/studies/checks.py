@@ -35,9 +35,7 @@ class Findings:
     checks: list[Check] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)  # what could not be checked, and why
     notes: list[str] = field(default_factory=list)  # what a reader should know, but is no gap in the verdict
-    remedies: list[str] = field(
-        default_factory=list
-    )  # for the screen only, as they name this machine's paths
+    remedies: list[str] = field(default_factory=list)  # not for the report, as they name paths
     tolerances: dict[str, str] = field(default_factory=dict)  # by group; the others must agree exactly
     shown: tuple[str, ...] = ()  # the groups that are printed in full with --verbose
 

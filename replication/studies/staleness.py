@@ -43,11 +43,15 @@ def beside_the_run(results: Path) -> Findings:
     return findings
 
 
+def caveats(results: Path) -> list[str]:
+    return problems([beside_the_run(results)])
+
+
 def report_settings(results: Path) -> dict[str, Any]:
     """What the report's verdict rests on besides its inputs. It is written again when this changes."""
     return {
         "studies": results_digests(results, DATA),
-        "caveats": problems([beside_the_run(results)]),
+        "caveats": caveats(results),
         "workflow": workflow_digest(),
     }
 
@@ -104,7 +108,7 @@ def _check_study(findings: Findings, title: str, last_output: Path, results: Pat
             f"its job read another {''.join(outdated[:1])}. Running its Snakemake target again renews it"
         )
         findings.require(_RECORDS, path, not outdated, problem)
-    _check_data_read(findings, list(records.values()))
+    _check_data_read(findings, list(records.values()), results)
     _check_code(findings, title, list(records.values()))
     if last_output.parent != results and _is_left_over(list(records.values()), results):
         findings.unchecked.append(
@@ -112,7 +116,7 @@ def _check_study(findings: Findings, title: str, last_output: Path, results: Pat
         )
 
 
-def _check_data_read(findings: Findings, records: list[Record]) -> None:
+def _check_data_read(findings: Findings, records: list[Record], results: Path) -> None:
     """A changed input is a mismatch even if data/SHA256SUMS was changed with it."""
     read = {
         (name, digest)
@@ -123,7 +127,7 @@ def _check_data_read(findings: Findings, records: list[Record]) -> None:
         and (record.release == __version__ or not study_of(name.removeprefix(FROM_DATA)))
     }
     for name, digest in sorted(read):
-        same = _has_checksum(DATA / name.removeprefix(FROM_DATA), digest)
+        same = _has_checksum(provenance.file_named(name, results), digest)
         findings.require(_RECORDS, name, same, "has changed since these results were made from it")
 
 

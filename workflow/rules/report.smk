@@ -1,5 +1,6 @@
 from replication.sources import workflow_digest
-from replication.studies.staleness import report_settings
+from replication.studies.shipped import results_digests
+from replication.studies.staleness import caveats
 
 
 rule record_environment:
@@ -32,7 +33,7 @@ rule write_report:
         stage="report:write_report",
         workflow=workflow_digest(),
         # Functions, which Snakemake calls again once the jobs before this one have run.
-        studies=lambda wildcards: report_settings(RESULTS)["studies"],
-        caveats=lambda wildcards: report_settings(RESULTS)["caveats"],
+        studies=lambda wildcards: results_digests(RESULTS, DATA),
+        caveats=lambda wildcards: caveats(RESULTS),
     run:
         call(rule, wildcards, input, output, params, threads, log)
