@@ -32,7 +32,7 @@ PRECISION = np.r_[1e-9, np.full(8, 2.0)]
 
 def test_the_logit_is_scikit_learns():
     y = 1.0 * (np.random.default_rng(1).random(ROWS) < expit(2 * X[:, 0] - 1))
-    peer = LogisticRegression(C=0.5, tol=1e-10).fit(X, y, sample_weight=WEIGHT)
+    peer = LogisticRegression(alpha=2, tol=1e-10).fit(X, y, sample_weight=WEIGHT)
     found = solve(MATRIX, Target(y, True, WEIGHT, None), PRECISION).coefficients
     np.testing.assert_allclose(found, np.r_[peer.intercept_, peer.coef_[0]], atol=1e-3)
 
