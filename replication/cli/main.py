@@ -25,12 +25,10 @@ _OUT_OF_MEMORY = "this machine has too little free memory for the job. Use fewer
 def main(argv: list[str] | None = None) -> int:
     parser = _parser()
     options, rest = parser.parse_known_args(argv)
-    if options.command == "run":
-        return _run(rest)
-    if rest:
+    if rest and options.command != "run":
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
-        return _dispatch(options)
+        return _run(rest) if options.command == "run" else _dispatch(options)
     except BrokenPipeError:
         sys.stdout = sys.stderr  # or the exit would flush the closed pipe and complain again
         return 1
@@ -246,6 +244,7 @@ def _run(arguments: list[str]) -> int:
     except OSError:
         # Snakemake cannot start without a cache. The compiled forests and matplotlib's fonts go there too.
         cache = Path(".snakemake/cache").absolute()
+        cache.mkdir(parents=True, exist_ok=True)
         os.environ["XDG_CACHE_HOME"] = str(cache)
         os.environ.setdefault("MPLCONFIGDIR", str(cache / "matplotlib"))
     # In this process, so that stopping it stops the run.

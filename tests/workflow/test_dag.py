@@ -165,16 +165,27 @@ def test_a_changed_library_reruns_the_jobs_that_use_it(deposit, tmp_path):
     assert (record["versions"]["llvmlite"], record["settings"]["trees"]) == ("99", 20)
 
 
-def test_the_command_runs_without_a_writable_home(checkout, tmp_path):
+def run_without_a_home(folder, tmp_path):
     (tmp_path / "file").touch()  # not even root can make a folder in a file
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG", "MPL"))}
     environment["HOME"] = str(tmp_path / "file/home")
+    command = [sys.executable, "-c", "from replication.cli.main import main; exit(main())", "run", *TINY]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def test_the_command_runs_without_a_writable_home(checkout, tmp_path):
     (checkout / "results/report.html").unlink()
-    command = [sys.executable, "-c", "from replication.cli.main import main; main()", "run", *TINY]
-    done = subprocess.run(command, cwd=checkout, env=environment, capture_output=True, text=True)
+    done = run_without_a_home(checkout, tmp_path)
     assert done.returncode == 0, done.stderr
     assert "The report is" in done.stdout
-    assert environment["HOME"] not in done.stderr
+    assert "file/home" not in done.stderr
+
+
+def test_a_folder_that_cannot_be_written_in_is_named(tmp_path):
+    (tmp_path / ".snakemake").touch()
+    for printed in (snakemake(tmp_path, check=False), run_without_a_home(tmp_path, tmp_path).stderr):
+        assert str(tmp_path) in printed.splitlines()[-1]
+        assert "Traceback" not in printed
 
 
 def start_long_fit(folder, command):

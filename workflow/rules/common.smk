@@ -1,6 +1,7 @@
 import json
 import sys
 from pathlib import Path
+from tempfile import TemporaryFile
 
 # The package beside the Snakefile runs the jobs, whether or not it is the one installed.
 sys.path.insert(0, workflow.basedir)
@@ -15,6 +16,14 @@ try:
     config.update(checked_config(config))
 except ValueError as error:
     print(error, file=sys.stderr)
+    sys.exit(2)
+
+try:
+    Path(".snakemake").mkdir(exist_ok=True)
+    TemporaryFile(dir=".snakemake").close()
+except OSError as error:
+    problem = f"Nothing was run, because Snakemake cannot write in {Path.cwd()} ({error.strerror})."
+    print(problem, "Name another folder with --directory.", file=sys.stderr)
     sys.exit(2)
 
 DATA_FILES = data_problems(DATA)
